@@ -17,8 +17,10 @@ _CONNECT_SECONDS = 3.0
 _UNREACHABLE_TRIES = 2
 _FRUITLESS_TRIES = 4
 _PAUSE_SECONDS = 0.3
+_LONGEST_PAUSE_SECONDS = 30
 _PASSING_STATUSES = (408, 416, 429, 500, 502, 503, 504)
 _BLOCK = 1 << 16
+_BREAKS_OFF = "the transfer keeps breaking off"
 
 
 class TransferFailed(Exception):
@@ -30,6 +32,8 @@ class TransferFailed(Exception):
 class _Passing(TransferFailed):
     """The host answers, so another try may work."""
 
+    asked_pause = 0  # seconds
+
 
 def get_json(route: Route) -> Any:
     def attempt() -> Any:
@@ -38,6 +42,8 @@ def get_json(route: Route) -> Any:
                 return response.json()
             except ValueError:
                 raise TransferFailed("the answer is not JSON") from None
+            except requests.RequestException:
+                raise _Passing(_BREAKS_OFF) from None
 
     return _retrying(attempt, lambda: 0)
 
@@ -50,18 +56,21 @@ def download(route: Route, partial: Path, progress: Progress) -> str | None:
 def _retrying(attempt: Callable[[], Answer], achieved: Callable[[], int]) -> Answer:
     failures, most, has_answered = 0, achieved(), False
     while True:
+        asked_pause = 0
         try:
             return attempt()
         except _Passing as passing:
             failure: TransferFailed = passing
-            has_answered = True
+            has_answered, asked_pause = True, passing.asked_pause
         except requests.RequestException as problem:
             failure = TransferFailed(_cause(problem))
+        except OSError as problem:  # a full disk, or a certificate bundle that is not there
+            raise TransferFailed(str(problem)) from None
         failures = 0 if achieved() > most else failures + 1
         most = max(most, achieved())
         if failures >= (_FRUITLESS_TRIES if has_answered else _UNREACHABLE_TRIES):
             raise failure
-        time.sleep(_PAUSE_SECONDS * 2**failures)
+        time.sleep(max(_PAUSE_SECONDS * 2**failures, min(asked_pause, _LONGEST_PAUSE_SECONDS)))
 
 
 def _continue(route: Route, partial: Path, progress: Progress) -> str | None:
@@ -73,51 +82,71 @@ def _continue(route: Route, partial: Path, progress: Progress) -> str | None:
         response = _get(route, headers)
     except _Passing as passing:
         if passing.status == requests.codes.range_not_satisfiable:
-            partial.unlink()
+            partial.unlink(missing_ok=True)
         raise
     with response:
         if response.status_code != requests.codes.partial_content:
             done = 0
             version_file.unlink(missing_ok=True)
-            if version := response.headers.get("ETag") or response.headers.get("Last-Modified"):
+            partial.write_bytes(b"")  # first, so that old bytes never go by the new version
+            if version := _version(response):
                 version_file.write_text(version, "latin1")
-        length = (
-            None
-            if response.headers.get("Content-Encoding")
-            else response.headers.get("Content-Length")
-        )
-        total = done + int(length) if length else None
-        with partial.open("ab" if done else "wb") as stream:
+        start, total = _extent(response, done)
+        if start != done:
+            partial.unlink(missing_ok=True)
+            raise _Passing("the host sends another part of the file than was asked for")
+        with partial.open("ab") as stream:
             try:
                 for block in response.iter_content(_BLOCK):
                     done += stream.write(block)
                     progress(done, total)
             except requests.RequestException:
-                raise _Passing("the transfer keeps breaking off") from None
+                raise _Passing(_BREAKS_OFF) from None
         if total is not None and done < total:
-            raise _Passing("the transfer keeps breaking off")
+            raise _Passing(_BREAKS_OFF)
     version_file.unlink(missing_ok=True)
     return _published_checksum([*response.history, response])
 
 
+def _is_encoded(response: requests.Response) -> bool:
+    """Then the host counts other bytes than those that are written."""
+    return response.headers.get("Content-Encoding", "identity").lower() != "identity"
+
+
+def _version(response: requests.Response) -> str | None:
+    """What If-Range may name this content by. Hosts don't honour a weak tag there."""
+    if _is_encoded(response):
+        return None
+    tag = response.headers.get("ETag", "")
+    return tag if tag and not tag.startswith("W/") else response.headers.get("Last-Modified")
+
+
+def _extent(response: requests.Response, done: int) -> tuple[int, int | None]:
+    """Where in the file the answer starts, and the size of the whole file if that is known."""
+    part = re.fullmatch(r"bytes (\d+)-\d+/(\d+|\*)", response.headers.get("Content-Range", ""))
+    start = int(part[1]) if part else done
+    if part and part[2] != "*":  # a host may send less than the rest
+        return start, int(part[2])
+    length = response.headers.get("Content-Length", "")
+    return start, start + int(length) if length.isdecimal() and not _is_encoded(response) else None
+
+
 def _get(route: Route, headers: dict[str, str]) -> requests.Response:
-    response = requests.get(
-        route.url,
-        headers={
-            "Accept-Encoding": "identity",
-            "User-Agent": "oarlock",
-            **route.headers,
-            **headers,
-        },
-        stream=True,
-        timeout=(_CONNECT_SECONDS, route.read_seconds),
-    )
+    headers = {"Accept-Encoding": "identity", "User-Agent": "oarlock", **route.headers, **headers}
+    timeout = (_CONNECT_SECONDS, route.read_seconds)
+    try:
+        response = requests.get(route.url, headers=headers, stream=True, timeout=timeout)
+    except ValueError as problem:  # nothing was sent, so another try would end the same way
+        raise TransferFailed(_invalid_part(problem)) from None
     if response.ok:
         return response
     response.close()
-    kind = _Passing if response.status_code in _PASSING_STATUSES else TransferFailed
     cause = f"the host answered {response.status_code} {response.reason or ''}".strip()
-    raise kind(cause, response.status_code)
+    if response.status_code not in _PASSING_STATUSES:
+        raise TransferFailed(cause, response.status_code)
+    passing, pause = _Passing(cause, response.status_code), response.headers.get("Retry-After", "")
+    passing.asked_pause = int(pause) if pause.isdecimal() else 0
+    raise passing
 
 
 def _published_checksum(responses: list[requests.Response]) -> str | None:
@@ -134,11 +163,26 @@ def _cause(problem: requests.RequestException) -> str:
     if isinstance(problem, requests.exceptions.ProxyError):
         return "the proxy cannot be reached, or refused"
     if isinstance(problem, requests.exceptions.SSLError):
+        if "CERTIFICATE" not in str(problem).upper():
+            return "no secure connection can be made; the host or a proxy may speak plain HTTP"
         return "the host's certificate is not trusted; REQUESTS_CA_BUNDLE names others"
+    if isinstance(problem, requests.TooManyRedirects):
+        return "the host redirects in a circle"
     if isinstance(problem, requests.Timeout):
         return "the host does not answer"
     if isinstance(problem, requests.ConnectionError):
         return "the host cannot be reached"
+    return "the host's answer cannot be read"
+
+
+def _invalid_part(problem: ValueError) -> str:
+    """The problem's own text may hold a password or a token."""
+    if "SOCKS" in str(problem):
+        return "a SOCKS proxy is set; name an HTTP one in HTTPS_PROXY"
+    if isinstance(problem, requests.exceptions.InvalidProxyURL):
+        return "the proxy's address is not valid"
+    if isinstance(problem, requests.exceptions.InvalidHeader | UnicodeEncodeError):
+        return "a header is not valid; look for a line break or a stray character in HF_TOKEN"
     return "the address is not valid"
 
 

@@ -1,15 +1,20 @@
+import gzip
 import hashlib
 import io
 import json
+import pickle
+import random
 import shutil
 import tarfile
 import time
+import zipfile
 from dataclasses import replace
 
 import pytest
 
 from oarlock import locations
-from oarlock.bases import fetching
+from oarlock.bases import archives, checksums, fetching, transfer
+from oarlock.bases.sources import Route
 from oarlock.config import inputs
 from oarlock.config.composition import compose_config
 from oarlock.config.overrides import parse
@@ -110,9 +115,19 @@ def test_a_published_checksum_is_verified(host, ner):
     assert "not the published" in failure("one", with_checksum(b"other")).message
 
 
-def test_a_web_page_is_not_remembered_as_the_file(host, ner):
-    host.files[f"{OFFICIAL}.pdparams"] = b"<!DOCTYPE html><title>Sign in</title>"
-    assert "web page" in failure(NANO, ner).message
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"<!DOCTYPE html><title>Sign in</title>", "web page"),
+        (b"\xef\xbb\xbf\r\n<script>location='/login'</script>", "web page"),
+        (b"<?xml version='1.0'?><Error>NoSuchKey</Error>", "web page"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        (pickle.dumps({"w": b"x" * 99}, protocol=4)[:50], "cut short"),
+    ],
+)
+def test_what_is_plainly_not_the_file_is_not_remembered_as_it(host, ner, content, cause):
+    host.files[f"{OFFICIAL}.pdparams"] = content
+    assert cause in failure(NANO, ner).message
     host.files[f"{OFFICIAL}.pdparams"] = WEIGHTS
     assert fetch(NANO, ner).is_dir()
 
@@ -179,3 +194,126 @@ def test_a_repository_is_told_from_a_mistyped_path(tmp_path):
     (tmp_path / "me").mkdir()
     with pytest.raises(UsageError, match="does not exist"):
         base("me/mine")
+
+
+def zipped(*members):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as writer:
+        for member in members:
+            writer.writestr(member, "text")
+    return stream.getvalue()
+
+
+def tarred(mode):
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode=mode) as tar:
+        for name in ("first", "second"):
+            entry = tarfile.TarInfo(name)
+            entry.size = 512
+            tar.addfile(entry, io.BytesIO(b"weights " * 64))
+    return stream.getvalue()
+
+
+def zipped_link():
+    entry = zipfile.ZipInfo("link")
+    entry.external_attr = 0o120777 << 16
+    return zipped(entry)
+
+
+def with_password():
+    content = bytearray(zipped("a"))
+    content[content.index(b"PK\x01\x02") + 8] |= 1
+    return bytes(content)
+
+
+BAD_ARCHIVES = {
+    "cut between files": ("a.tar", tarred("w")[:1024], "cut short"),
+    "damaged header": ("a.tar", tarred("w").replace(b"second", b"sec0nd"), "damaged"),
+    "one changed byte": ("a.tgz", gzip.compress(tarred("w"), 0).replace(b"hts", b"htz", 1), "dama"),
+    "no files": ("a.tgz", archive(("folder", tarfile.DIRTYPE)), "no files"),
+    "file and folder": ("a.zip", zipped("a", "a/b"), "cannot be written"),
+    "inner drive": ("a.zip", zipped("a/C:/b"), "outside its folder"),
+    "link": ("a.zip", zipped_link(), "is a link"),
+    "password": ("a.zip", with_password(), "password"),
+}
+
+
+@pytest.mark.parametrize("fault", BAD_ARCHIVES)
+def test_a_bad_archive_is_refused_with_its_cause(tmp_path, fault):
+    name, content, cause = BAD_ARCHIVES[fault]
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(archives.BadArchive, match=cause):
+        archives.unpack(tmp_path / name, tmp_path / "out")
+
+
+def test_a_zip_made_on_windows_is_unpacked(tmp_path):
+    (tmp_path / "a.zip").write_bytes(zipped("folder\\", "folder\\file"))
+    archives.unpack(tmp_path / "a.zip", tmp_path / "out")
+    assert (tmp_path / "out/folder/file").read_text() == "text"
+
+
+def test_an_archive_over_the_limits_is_refused_before_it_is_written(tmp_path, monkeypatch):
+    entry = tarfile.TarInfo("huge")
+    entry.size = archives.LARGEST_BYTES + 1
+    (tmp_path / "a.tar").write_bytes(entry.tobuf())
+    with pytest.raises(archives.BadArchive, match="over 20 GB"):
+        archives.unpack(tmp_path / "a.tar", tmp_path / "out")
+    monkeypatch.setattr(archives, "MOST_MEMBERS", 2)
+    (tmp_path / "a.zip").write_bytes(zipped(*"abc"))
+    with pytest.raises(archives.BadArchive, match="over 2 files"):
+        archives.unpack(tmp_path / "a.zip", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_file_put_in_by_hand_can_be_replaced_by_the_right_one(ner):
+    folder = fetch(NANO, ner)
+    (folder / "ernie_3.0_nano_zh.pdparams").write_text("another")
+    assert str(checksums.first_seen_file()) in failure(NANO, ner).message
+
+
+def test_a_checksum_store_that_an_edit_broke_is_named(ner):
+    checksums.first_seen_file().parent.mkdir()
+    checksums.first_seen_file().write_text('{"sha256": {"a": "b",}}')
+    assert f"{checksums.first_seen_file()} is mended" in failure(NANO, ner).message
+
+
+def test_a_part_other_than_the_one_asked_for_is_not_appended(host, ner):
+    host.faults = ["cut", 403]
+    failure(NANO, ner)
+    host.extra_headers = {"Content-Range": f"bytes 0-{len(WEIGHTS) - 1}/{len(WEIGHTS)}"}
+    host.requests.clear()
+    transfer.download(
+        Route(f"{host.url}{OFFICIAL}.pdparams"),
+        fetching.locate(NANO, ner).folder / ".ernie_3.0_nano_zh.pdparams.partial",
+        lambda *_: None,
+    )
+    assert [headers.get("Range") for _, headers in host.requests] == ["bytes=524288-", None]
+
+
+def test_a_compressed_answer_is_not_resumed_at_an_offset_into_its_content(host, tmp_path):
+    content = random.Random(0).randbytes(1 << 19).hex().encode()
+    host.files["/a"], host.faults = gzip.compress(content), ["cut"]
+    host.extra_headers = {"Content-Encoding": "gzip"}
+    transfer.download(Route(f"{host.url}/a"), tmp_path / "a", lambda *_: None)
+    assert (tmp_path / "a").read_bytes() == content
+    assert [headers.get("Range") for _, headers in host.requests] == [None, None]
+
+
+def test_a_refused_range_with_nothing_to_resume_is_retried(host, ner):
+    host.faults = [416]
+    assert fetch(NANO, ner).is_dir()
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"HTTP_PROXY": "socks5://127.0.0.1:1"}, "SOCKS proxy"),
+        ({"HF_ENDPOINT": "https://127.0.0.1:1", "REQUESTS_CA_BUNDLE": "absent.pem"}, "absent.pem"),
+        ({"HF_ENDPOINT": "http://127.0.0.1:1", "HF_TOKEN": "secret\n"}, "HF_TOKEN"),
+    ],
+)
+def test_a_wrong_setting_is_named(ner, monkeypatch, variables, cause):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    message = failure("minilm", ner).message
+    assert (cause in message, "secret" in message) == (True, False)
