@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -61,3 +62,35 @@ def test_the_digest_covers_names_shapes_and_bytes_but_not_order():
     assert weights_sha256({"a": ones(1), "b": ones(2)}) == weights_sha256(
         {"b": ones(2), "a": ones(1)}
     )
+
+
+def safetensors_of(kind, size, padding=0):
+    header = json.dumps({"w": {"dtype": kind, "shape": [size], "data_offsets": [0, size]}})
+    header = header.ljust(padding).encode()
+    return len(header).to_bytes(8, "little") + header + b"\x01" * size
+
+
+def test_a_mask_is_read(tmp_path):
+    (tmp_path / "a").write_bytes(safetensors_of("BOOL", 2))
+    assert read_safetensors(tmp_path / "a")["w"].tolist() == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("content", "code", "cause"),
+    [
+        (safetensors_of("F8_E4M3", 2), "tensor-type", "w has the type F8_E4M3"),
+        # Its header's length is spelt "<".
+        (safetensors_of("U8", 9, padding=0x13C)[:-1], "damaged-checkpoint", "cut short"),
+        (b"", "damaged-checkpoint", "empty"),
+        (b"\xef\xbb\xbf<html>", "damaged-checkpoint", "web page"),
+        (b'{"error": "Entry not found"}', "damaged-checkpoint", "JSON"),
+        (b"version https://git-lfs.github.com/spec/v1", "damaged-checkpoint", "Git LFS"),
+        (None, "damaged-checkpoint", "cannot be read"),
+    ],
+)
+def test_an_unusable_file_is_named_for_what_it_is(tmp_path, content, code, cause):
+    if content is not None:
+        (tmp_path / "a").write_bytes(content)
+    with pytest.raises(Refused, match=cause) as refusal:
+        read_safetensors(tmp_path / "a")
+    assert [(one.code, one.file) for one in refusal.value.findings] == [(code, str(tmp_path / "a"))]

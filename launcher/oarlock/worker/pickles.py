@@ -20,6 +20,7 @@ _ALLOWED = {
     ("numpy", "ndarray"),
     ("numpy.core.multiarray", "_reconstruct"),
     ("numpy.core.multiarray", "scalar"),
+    ("numpy.core.numeric", "_frombuffer"),  # how protocol 5 spells an array
 }
 
 
@@ -32,33 +33,55 @@ class _DataUnpickler(pickle.Unpickler):
         module = module.replace("numpy._core.", "numpy.core.")  # as NumPy 2 writes it
         if (module, name) not in _ALLOWED:
             raise _Forbidden(f"{module}.{name}")
-        return super().find_class(module, name)
+        return _plain_dtype if name == "dtype" else super().find_class(module, name)
+
+
+def _plain_dtype(*arguments: Any) -> np.dtype[Any]:
+    """An array of objects can be built over any bytes, which NumPy then follows as pointers."""
+    dtype: np.dtype[Any] = np.dtype(*arguments)
+    if dtype.hasobject:
+        raise _Forbidden("numpy.dtype(object)")
+    return dtype
 
 
 def read_pickle(file: Path) -> Any:
-    with file.open("rb") as stream:
-        try:
+    try:
+        with file.open("rb") as stream:
             return _DataUnpickler(stream, encoding="latin1").load()
-        except _Forbidden as name:
-            message = f"the checkpoint would run {name}\nOarlock reads only arrays and plain data."
-            fix = "If you trust it, load it with Paddle and save its tensors alone."
-            raise Refused(error("unsafe-checkpoint", message, fix, file)) from None
-        except MemoryError:
-            raise
-        except Exception:  # damaged pickles raise nearly any type
-            raise damaged(file) from None
+    except _Forbidden as name:
+        message = f"the checkpoint would run {name}\nOarlock reads only arrays and plain data."
+        fix = "If you trust it, load it with Paddle and save its tensors alone."
+        raise Refused(error("unsafe-checkpoint", message, fix, file)) from None
+    except MemoryError:
+        raise
+    except Exception:  # damaged pickles raise nearly any type
+        raise damaged(file) from None
 
 
 def read_parameters(file: Path) -> Tensors:
     """The tensors of a .pdparams file."""
-    content = read_pickle(file)
+    content, fix = read_pickle(file), "Save a model's state_dict."
+    message = "the file is not a mapping of names to tensors"
     if not isinstance(content, dict):
-        message = "the file is not a mapping of names to tensors"
-        raise Refused(error("damaged-checkpoint", message, "Save a model's state_dict.", file))
+        raise Refused(error("damaged-checkpoint", message, fix, file))
     content.pop("StructuredToParameterName@@", None)
-    return {name: stored_array(one) for name, one in content.items()}
+    tensors = {name: stored_array(one) for name, one in content.items()}
+    if others := [
+        str(name)
+        for name, values in tensors.items()
+        if not isinstance(name, str) or values.dtype.kind not in "biufc"
+    ]:
+        message += f"\nThese entries are something else: {', '.join(others)}."
+        raise Refused(error("damaged-checkpoint", message, fix, file))
+    return tensors
 
 
 def stored_array(value: Any) -> Array:
-    """Paddle pickles a tensor as an array, or as (its generated name, an array)."""
-    return np.asarray(value[1] if isinstance(value, tuple) else value)
+    """Paddle pickles a tensor as an array, or as (its generated name, an array).
+
+    Anything else becomes an array that fits no tensor.
+    """
+    try:
+        return np.asarray(value[1] if isinstance(value, tuple) and len(value) == 2 else value)
+    except ValueError:  # a ragged list
+        return np.asarray(None)

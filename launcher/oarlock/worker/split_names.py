@@ -12,21 +12,36 @@ _WORDS = {
     "dev": r"(?<![a-z])(dev|devel|val|valid|validate|validation|testa)(?![a-z])",
     "test": r"(?<![a-z])(test|testing|testb)(?![a-z])",
 }
-_CLUTTER = ("__macosx", "thumbs.db", "desktop.ini")
+# These count only where no name has the split's usual word.
+_RARER_WORDS = {
+    "train": r"train(ing)?(set|data|list)|训练",
+    "dev": r"(?<![a-z])(dev|val(id(ation)?)?)(set|data|list)|^eval(_list|\.txt|$)|验证|开发集",
+    "test": r"(?<![a-z])test(ing)?(set|data|list)|测试",
+}
+_CLUTTER = (
+    "__macosx", "__pycache__", "thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "@eadir",
+    "$recycle.bin", "system volume information",
+)  # fmt: skip
 
 
 def is_clutter(path: Path) -> bool:
-    return path.name.startswith((".", "~$")) or path.name.lower() in _CLUTTER
+    name = path.name.lower()
+    # WSL shows Windows' mark on a downloaded file as a second file.
+    return name.startswith((".", "~$")) or name.endswith("zone.identifier") or name in _CLUTTER
 
 
-def named_splits(paths: Iterable[Path]) -> dict[str, Path]:
-    """Empty unless one of them is named as the training set."""
-    found: dict[str, list[Path]] = {split: [] for split in _WORDS}
-    for path in sorted(paths):
-        splits = [one for one, word in _WORDS.items() if re.search(word, path.name.lower())]
-        if len(splits) == 1 and not is_clutter(path):
-            found[splits[0]].append(path)
-    if not found["train"]:
+def named_splits(paths: Iterable[Path], *, needs_train: bool = True) -> dict[str, Path]:
+    """With `needs_train`, empty unless one of them is named as the training set."""
+    usual: dict[str, list[Path]] = {split: [] for split in _WORDS}
+    rarer: dict[str, list[Path]] = {split: [] for split in _WORDS}
+    for path in sorted(one for one in paths if not is_clutter(one)):
+        for words, matches in ((_WORDS, usual), (_RARER_WORDS, rarer)):
+            if splits := [one for one, word in words.items() if re.search(word, path.name.lower())]:
+                if len(splits) == 1:
+                    matches[splits[0]].append(path)
+                break
+    found = {split: usual[split] or rarer[split] for split in _WORDS}
+    if needs_train and not found["train"]:
         return {}
     for split, several in found.items():
         if len(several) > 1:

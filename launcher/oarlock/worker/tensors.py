@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -23,38 +24,57 @@ _FAULTS = {
     "tensor-shape": ("have the wrong shape", _MISMATCH_FIX),
     "tensor-type": ("cannot be converted without loss", "Save the checkpoint as float32."),
     "non-finite-tensor": ("hold NaN or infinity", "Use a checkpoint from before it diverged."),
+    "negative-variance": ("hold a variance below zero", "Download or convert it again."),
 }
+# By how the file starts. Weights have a zero byte early on, and text has none.
 _IMPOSTORS = {
-    b"version https://git-lfs": "a Git LFS pointer, not the weights themselves",
-    b"<": "a web page, not weights",
-    b"PK\x03\x04": "a zip archive or a PyTorch checkpoint, which Oarlock cannot read",
+    rb"\Z": "empty: it was cut short",
+    rb"version https://git-lfs": "a Git LFS pointer, not the weights themselves",
+    rb"(\xef\xbb\xbf)?\s*<[^\0]*\Z": "a web page, not weights",
+    rb'\s*\{\s*"[^\0]*\Z': "JSON, such as a server's error message, not weights",
+    rb"PK\x03\x04": "a zip archive or a PyTorch checkpoint, which Oarlock cannot read",
+    rb"\x1f\x8b\x08": "a gzip archive, which must be unpacked first",
+}
+_STORED_TYPES = {
+    "BOOL": "?",
+    **{f"F{bits}": f"<f{bits // 8}" for bits in (16, 32, 64)},
+    **{f"{kind}{bits}": f"<{kind.lower()}{bits // 8}" for kind in "IU" for bits in (8, 16, 32, 64)},
 }
 
 
 def damaged(file: Path) -> Refused:
-    with file.open("rb") as stream:
-        head = stream.read(64).lstrip()
-    kinds = (kind for start, kind in _IMPOSTORS.items() if head.startswith(start))
+    """Why a checkpoint that could not be read is no good."""
+    try:
+        with file.open("rb") as stream:
+            head = stream.read(64)
+    except OSError as problem:
+        message, fix = f"the file cannot be read: {problem.strerror}", "Put the checkpoint there."
+        return Refused(error("damaged-checkpoint", message, fix, file))
+    kinds = (kind for start, kind in _IMPOSTORS.items() if re.match(start, head))
     message = f"the file is {next(kinds, 'cut short or damaged')}"
-    return Refused(error("damaged-checkpoint", message, "Download or copy it again.", file))
+    fix = "Run `git lfs pull`." if "LFS" in message else "Download or copy it again."
+    return Refused(error("damaged-checkpoint", message, fix, file))
 
 
 def read_safetensors(file: Path) -> Tensors:
     try:
-        entries = deserialize(file.read_bytes())
-    except SafetensorError:
+        entries = dict(deserialize(file.read_bytes()))
+    except (SafetensorError, OSError):
         raise damaged(file) from None
-    tensors = {}
-    for name, entry in entries:
+    tensors, foreign = {}, []
+    for name, entry in sorted(entries.items()):  # they come in another order each time
         kind = entry["dtype"]
         if kind == "BF16":  # NumPy has no such type; it is the upper half of a float32
             values = (np.frombuffer(entry["data"], "<u2").astype("<u4") << 16).view("<f4")
-        elif kind[0] in "FIU" and kind[1:].isdecimal():
-            values = np.frombuffer(entry["data"], f"<{kind[0].lower()}{int(kind[1:]) // 8}")
+        elif kind in _STORED_TYPES:
+            values = np.frombuffer(entry["data"], _STORED_TYPES[kind])
         else:
-            message = f"{name} has the type {kind}"
-            raise Refused(error("tensor-type", message, "Save the checkpoint as float32.", file))
+            foreign.append(f"{name} has the type {kind}")
+            continue
         tensors[name] = values.reshape(entry["shape"])
+    if foreign:
+        fix = "Save the checkpoint as float32."
+        raise Refused(error("tensor-type", "\n".join(foreign), fix, file))
     return tensors
 
 
@@ -92,6 +112,8 @@ def fit_tensors(
             faults["non-finite-tensor"].append(name)
         elif not _converts_exactly(have, want.dtype):
             faults["tensor-type"].append(f"{name} is {have.dtype}, not {want.dtype}")
+        elif name.endswith("._variance") and (have < 0).any():  # batch norm takes its root
+            faults["negative-variance"].append(name)
         else:
             fitted[name] = have.astype(want.dtype, order="C", copy=False).reshape(want.shape)
             if have.shape != want.shape:
