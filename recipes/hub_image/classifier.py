@@ -1,6 +1,6 @@
 """Run a module whole, or only its head on features that were stored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,8 @@ class Classifier:
         self.model = model
         self._head = dict(model.named_sublayers(include_self=True))[head]
 
-    def logits(self, pictures: Sequence[Image.Image]) -> Any:
+    def logits(self, pictures: Iterable[Image.Image]) -> Any:
+        """Given a generator, it holds only one picture at its full size."""
         inputs = [self.model.transforms(images.for_module(picture)) for picture in pictures]
         output = self.model(paddle.to_tensor(np.stack(inputs), "float32"))
         return (output[0] if isinstance(output, tuple) else output).reshape([len(inputs), -1])

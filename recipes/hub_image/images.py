@@ -1,36 +1,19 @@
-"""Decode images, in the same way for training and for prediction."""
+"""An image on its way to a module: decoded, varied for training, and as an array."""
 
 import math
 import random
-from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from oarlock.worker import Array, BadRecord
+from oarlock.worker import Array
 
-SUFFIXES = frozenset((".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".gif", ".tif", ".tiff"))
+from .decoding import read
+
+__all__ = ["augmented", "for_module", "read"]
 
 _SMALLEST_CROP = 0.5  # of the area
 _MOST_STRETCH = 4 / 3
-
-
-def read(file: Path) -> Image.Image:
-    """Upright 8-bit RGB, with anything transparent on white."""
-    try:
-        with Image.open(file) as stored:
-            image = ImageOps.exif_transpose(stored) or stored
-            image.load()
-    except (FileNotFoundError, IsADirectoryError):
-        raise BadRecord("missing-image", "there is no such file", "Correct the path.") from None
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as problem:
-        message = f"the file cannot be decoded as an image\n{problem}"
-        raise BadRecord("unreadable-image", message, "Save it again as JPEG or PNG.") from None
-    if image.mode.startswith("I"):  # Pillow would clip 16 bits to white
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
 
 
 def augmented(image: Image.Image, *, mirror: bool) -> Image.Image:

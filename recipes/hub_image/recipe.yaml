@@ -13,6 +13,8 @@ recipe:
     package: write a module folder for hub.Module(directory=...)
   limits:
     label_smoothing: {at_least: 0, below: 1}
+    layout: {choices: [auto, lists, folders, splits, classes]}
+    first_label: {at_least: 0}
   default_base: {any: resnet50_vd_imagenet_ssld}
   huggingface: [config.json, model.safetensors]
   bases:
@@ -77,3 +79,9 @@ train:
 task:
   label_smoothing: 0.1
   mirror: true  # false where left and right matter, as with text or arrows
+  # The rest is detected. A message names the setting where the data is ambiguous.
+  layout: auto        # lists, folders (ignore lists), splits (train/CLASS/) or classes (CLASS/)
+  image_column: null  # in a list or CSV: a heading, or a number from 1
+  label_column: null
+  image_root: null    # where a list's paths start, from the list's own folder
+  first_label: 0      # the number of the first name in label_list.txt

@@ -1,5 +1,6 @@
 """The hub_image recipe. Modules that import Paddle are imported where they are first needed."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from oarlock.worker import (
     Array,
     BadRecord,
     Base,
+    Context,
     Example,
     Keyed,
     Snapshot,
@@ -20,12 +22,10 @@ from oarlock.worker import (
     file_sha256,
     json_sha256,
     load_weights,
-    relabelled,
-    weights_of,
     write_json,
 )
 
-from . import dataset, images, scoring
+from . import dataset, images, review, scoring
 from .dataset import Photo
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ _SCORED_AT_ONCE = 8
 class HubImageTask(Task[Photo]):
     unit = "images"
 
-    classes: list[str]
+    classes: list[str]  # sorted
     module: "Module"
     classifier: Keyed["Classifier"]
     weights: Tensors
@@ -46,39 +46,36 @@ class HubImageTask(Task[Photo]):
     # Whether the stored features still hold; None until that has been looked at in this phase.
     _is_untouched: bool | None = None
 
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._dataset = dataset.Dataset(context)
+
     def find_splits(self, path: Path) -> dict[str, Path]:
-        return dataset.find_splits(path)
+        return self._dataset.find_splits(path)
 
     def read(self, path: Path) -> Iterator[Example[Photo] | BadRecord]:
-        return dataset.read_photos(path, self.context)
+        return self._dataset.read(path)
 
     def review(self, given: Mapping[str, Sequence[Example[Photo]]]) -> None:
-        dataset.review(given, self.context)
-        self.classes = dataset.classes_in(given["train"])
+        self.context.report(*review.faults(given, self._dataset.lists.label_lists.values()))
+        self.classes = sorted({example.item.label for example in given["train"]})
 
     def labels(self, items: Sequence[Photo]) -> list[str]:
         return self.classes
 
     def describe(self, items: Sequence[Photo]) -> str:
-        return f"{len(self.classes)} classes"
+        return dataset.describe(items)
 
     def check_base(self, base: Base) -> tuple[Sequence[Path], Sequence[str]]:
-        from . import modules
-        from .classifier import Classifier
+        from . import starting
 
-        self.module = module = modules.read(Path(base.path), self.context)
-        axes, classes = modules.head_axes(module), self.classes or module.labels
-        model = module.construct(classes)
-        head, finding = relabelled(module.weights, module.labels, weights_of(model), classes, axes)
-        self.context.report(finding)
-        self.weights = module.weights | head
-        self.backbone = [name for name in self.weights if name not in head]
-        load_weights(model, self.weights)
-        layer = next(iter(axes)).rpartition(".")[0]
-        self.layer_groups = {"head": [layer], "backbone": _layers_beside(layer, self.backbone)}
-        digest = json_sha256(sorted(map(file_sha256, module.files)))
-        self.classifier = self.context.with_machine(digest, Classifier(model, layer))
-        return module.files, list(self.weights)
+        start = starting.from_base(Path(base.path), self.classes, self.context)
+        self.module, self.weights, self.backbone = start.module, start.weights, start.backbone
+        others = _layers_beside(start.head, self.backbone)
+        self.layer_groups = {"head": [start.head], "backbone": others}
+        digest = json_sha256(sorted(map(file_sha256, self.module.files)))
+        self.classifier = self.context.with_machine(digest, start.classifier)
+        return self.module.files, list(self.weights)
 
     def features(self, example: Example[Photo]) -> Photo:
         from .classifier import extract
@@ -100,7 +97,7 @@ class HubImageTask(Task[Photo]):
             logits = self.classifier.value.head_logits(_stored(items))
         else:
             mirror = self.context.config.task["mirror"]
-            pictures = [images.augmented(images.read(one.file), mirror=mirror) for one in items]
+            pictures = (images.augmented(images.read(one.file), mirror=mirror) for one in items)
             logits = self.classifier.value.logits(pictures)
         certain = functional.one_hot(paddle.to_tensor(self._ids(items), "int64"), len(self.classes))
         smoothing = float(self.context.config.task["label_smoothing"])
@@ -139,14 +136,14 @@ class HubImageTask(Task[Photo]):
         return prediction.predict(model_folder, inputs, self.context)
 
     def _ids(self, items: Sequence[Photo]) -> list[int]:
-        return [self.classes.index(photo.label) for photo in items]
+        return [bisect_left(self.classes, photo.label) for photo in items]
 
     def _logits(self, model: Any, items: Sequence[Photo]) -> Array:
         classifier = self.classifier.value
         if self._has_base_backbone(model):
             return np.asarray(classifier.head_logits(_stored(items)).numpy())
         batches = (items[at : at + _SCORED_AT_ONCE] for at in range(0, len(items), _SCORED_AT_ONCE))
-        pictures = ([images.read(photo.file) for photo in batch] for batch in batches)
+        pictures = ((images.read(photo.file) for photo in batch) for batch in batches)
         return np.concatenate([classifier.logits(batch).numpy() for batch in pictures])
 
     def _can_use_features(self, model: Any) -> bool:

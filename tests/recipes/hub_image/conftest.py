@@ -1,6 +1,8 @@
 import itertools
 import shutil
 import warnings
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,8 @@ with warnings.catch_warnings():  # upstream's imports have deprecations of their
     import paddle
     import paddlehub  # noqa: F401
 
+from oarlock.worker import Refused
+from oarlock.worker.preparation import Preparation
 from recipes.hub_image.task import HubImageTask
 from tests.support import ROOT
 from tests.support.worker import InProcess
@@ -49,9 +53,47 @@ def module(tmp_path):
 def tune(tmp_path, photos, module):
     numbers = itertools.count()
 
-    def make(data=photos, base=module, **changes):
+    def make(path=photos, base=module, **changes):
         folder, recipe = tmp_path / f"run{next(numbers)}", ROOT / "recipes/hub_image"
-        options = {"cache": tmp_path / "cache", "paths": {"train": data}, "base": base}
+        options = {"cache": tmp_path / "cache", "paths": {"train": path}, "base": base}
         return InProcess(HubImageTask, recipe, folder, **options, **changes)
 
     return make
+
+
+class Checked:
+    """What `oarlock check --data-only` finds."""
+
+    def __init__(self, run):
+        run.context.job = replace(run.context.job, base=None)
+        preparation, self.summary, self.given = Preparation(run.task), None, {}
+        review = run.task.review
+        run.task.review = lambda given: (self.given.update(given), review(given))
+        try:
+            self.summary = preparation.check()
+        except Refused as refusal:
+            run.context.report(*refusal.findings)
+        self.findings = list(run.context.findings)
+
+    @property
+    def digests(self):
+        return {split: sorted(one.digest for one in part) for split, part in self.given.items()}
+
+    def faults(self, under):
+        """The code and the place of each error and warning."""
+        return [
+            (one.code, one.file and Path(one.file).relative_to(under).as_posix(), one.line)
+            for one in self.findings
+            if one.severity != "note"
+        ]
+
+    def finding(self, code):
+        return next(one for one in self.findings if one.code == code)
+
+
+@pytest.fixture
+def check(tune, photos):
+    def run(path=photos, on_bad="stop", **task):
+        return Checked(tune(path, task=task, data={"on_bad": on_bad}))
+
+    return run

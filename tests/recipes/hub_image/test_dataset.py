@@ -1,11 +1,12 @@
+import os
 import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from oarlock.worker import BadRecord, Refused
-from recipes.hub_image import images, scoring
+from oarlock.worker import BadRecord
+from recipes.hub_image import names
 
 
 @pytest.fixture
@@ -60,32 +61,88 @@ def test_faults_have_their_code_and_line(read, photos):
     assert read(photos)[1] == list(zip(codes, range(1, 5), strict=True))
 
 
-def test_one_class_is_refused(tune, photos):
-    for label in ("red", "blue"):
+def test_one_class_is_refused(check, photos):
+    for label in ("red", "绿色 [2]"):
         shutil.rmtree(photos / label)
-    run = tune()
-    with pytest.raises(Refused):
-        run.run()
-    assert "one-class" in run.codes
+    assert check().faults(photos) == [("one-class", "blue", None)]
 
 
-def test_every_kind_of_image_is_read_upright_in_rgb(shared_data):
-    def small(file):
-        return np.asarray(images.read(file).resize((24, 16), Image.Resampling.BOX), float)
+def test_every_bad_file_is_reported_at_once_or_set_aside(check, photos):
+    (photos / "red/empty.jpg").touch()
+    (photos / "red/gone.jpg").symlink_to("nowhere")
+    (photos / "red/notes.md").write_text("BM is how a bitmap starts")
+    (photos / "red/text.png").write_text("text")
+    (photos / "loose.png").write_text("text")
+    (photos / "none yet").mkdir()
+    stopped, skipped = check(), check(on_bad="skip")
+    assert stopped.faults(photos) == skipped.faults(photos)
+    assert stopped.faults(photos) == [
+        ("unused-file", "loose.png", None),
+        ("empty-class", "none yet", None),
+        ("unused-file", "red/notes.md", None),
+        ("unreadable-image", "red/empty.jpg", None),
+        ("missing-image", "red/gone.jpg", None),
+        ("unreadable-image", "red/text.png", None),
+    ]
+    assert stopped.summary is None
+    assert skipped.summary.endswith("3 classes (blue 10, red 10, 绿色 [2] 10); 30x24 pixels")
 
-    folder = shared_data / "images"
-    upright = small(folder / "exif_orientation/Landscape_1.jpg")
-    for file in [*folder.glob("exif_orientation/*.jpg"), folder / "formats/cmyk.jpg"]:
-        assert np.abs(small(file) - upright).mean() < 5, file
-    assert (
-        np.abs(small(folder / "formats/grey16.png") - small(folder / "formats/grey.jpg")).mean() < 3
-    )
-    assert {images.read(file).mode for file in folder.glob("pngsuite/*.png")} == {"RGB"}
+
+@pytest.mark.parametrize("twin", ["Red", "reds", "red.", "ｒｅｄ", "re\u200bd"])
+def test_near_twin_labels_are_pointed_out(check, photos, twin):
+    rows = [f"red/photo {n}.png,{'red' if n < 5 else twin}\n" for n in range(10)]
+    (photos / "train.csv").write_text("".join(rows))
+    assert check().faults(photos) == [("similar-labels", "train.csv", 6)]
 
 
-def test_scores_by_class():
-    logits = np.eye(3)[[0, 0, 1, 0]]
-    scores = scoring.class_scores([0, 0, 1, 1], logits, "abc")
-    assert (scores["accuracy"], scores["a/precision"], scores["b/recall"]) == (0.75, 2 / 3, 0.5)
-    assert scores["macro_f1"] == pytest.approx((0.8 + 2 / 3) / 2)
-    assert scoring.confusion([0, 0, 1, 1], logits).tolist() == [[2, 0, 0], [1, 1, 0], [0, 0, 0]]
+def test_labels_that_only_look_alike_are_not_twins():
+    labels = ["A+", "A-", "1", "-1", "10", "1.05", "1.5", "1-2", "12", "ga", "gas"]
+    assert len(set(map(names.likeness, labels))) == len(labels)
+
+
+def test_a_label_that_training_lacks_is_an_error_that_can_be_set_aside(check, photos):
+    rows = [f"{label}/photo {n}.png {label}\n" for label in ("red", "blue") for n in range(5)]
+    (photos / "train.txt").write_text("".join(rows))
+    (photos / "val.txt").write_text("red/photo 8.png red\nblue/photo 8.png Blue\n")
+    assert check().faults(photos) == [("unseen-label", "val.txt", 2)]
+    assert "Spell it blue" in check().finding("unseen-label").fix
+    assert check(on_bad="skip").summary.startswith("10 train, 1 dev images")
+
+
+def test_one_picture_under_two_labels_is_found_in_any_split_and_format(check, photos):
+    with Image.open(photos / "red/photo 0.png") as picture:
+        picture.save(photos / "copy.bmp")
+    rows = [f"{label}/photo {n}.png {label}\n" for label in ("red", "blue") for n in range(5)]
+    (photos / "train.txt").write_text("".join([*rows, "blue/photo 1.png red\n"]))
+    (photos / "test.txt").write_text("copy.bmp blue\n")
+    places = [("train.txt", 11), ("test.txt", 1)]
+    assert check().faults(photos) == [("conflicting-labels", *place) for place in places]
+
+
+def test_a_picture_that_decodes_to_one_colour_is_pointed_out(check, photos):
+    drawing = Image.new("LA", (8, 8), (255, 0))
+    drawing.putpixel((4, 4), (255, 255))
+    drawing.save(photos / "red/white ink.png")
+    Image.fromarray(np.arange(4096, dtype="uint16").reshape(64, 64)).save(photos / "red/12 bit.png")
+    places = ["red/12 bit.png", "red/white ink.png"]
+    assert check().faults(photos) == [("blank-image", place, None) for place in places]
+
+
+def test_images_of_one_name_in_deeper_folders_keep_apart(check, photos):
+    for label in ("red", "blue"):
+        (photos / label / "day 1").mkdir()
+        (photos / label / "photo 0.png").rename(photos / label / "day 1/photo 0.png")
+    assert len({one.name for one in check().given["train"]}) == 30
+
+
+def test_a_folder_name_in_gbk_gives_its_label(check, photos):
+    expected = check().digests
+    (photos / "绿色 [2]").rename(photos / os.fsdecode("绿色 [2]".encode("gbk")))
+    assert check().digests == expected
+
+
+def test_real_photos_raise_no_false_alarm(check, shared_data):
+    checked = check(shared_data / "images/flowers")
+    faults = checked.faults(shared_data)
+    assert [code for code, *_ in faults if code != "duplicate"] == []
+    assert "5 classes (daisy 120, dandelion 120, roses 120," in checked.summary

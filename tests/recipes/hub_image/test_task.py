@@ -3,10 +3,12 @@ import json
 import numpy as np
 import paddle
 import pytest
+from PIL import Image
 from safetensors.numpy import save_file
 
 from oarlock.worker import read_parameters, weights_of
 from recipes.hub_image import images, upstream
+from recipes.hub_image.classifier import extract
 
 
 def test_the_head_then_the_backbone_train_with_fixed_statistics(tune, module):
@@ -70,9 +72,28 @@ def test_a_timm_resnet_is_wrapped_with_every_tensor_in_its_place(tune, tmp_path,
     config = {"architecture": "resnet18", "num_classes": 7, "pretrained_cfg": inputs}
     (tmp_path / "timm/config.json").write_text(json.dumps(config))
     run = tune(base=tmp_path / "timm", train={"max_steps": 5}).run()
+    assert "bn1.num_batches_tracked" in str(run.context.findings)
     assert (run.task.module.weights["fc.weight"] == resnet.fc.weight.numpy()).all()
     real_load, red = paddle.load, str(photos / "red/photo 0.png")
     module = upstream.construct(run.context.run.model, lambda file: real_load(str(file)))
     assert module.transforms(red).mean(axis=(1, 2)) == pytest.approx([1.14, -1.53, -1.53], abs=0.05)
     (ours,) = run.task.predict(run.context.run.model, [red], tmp_path)
     assert module.predict([red], top_k=3)[0] == pytest.approx(ours["scores"], abs=1e-4)
+
+
+def test_four_images_train_and_a_turned_one_is_predicted_as_it_was_learnt(tune, tmp_path):
+    exif = Image.Exif()
+    exif[274] = 6
+    for number in range(4):
+        values = np.random.default_rng(number).integers(0, 256, (20, 30, 3), "uint8")
+        (folder := tmp_path / "few" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.rot90(values).copy()).save(folder / f"{number}.png", exif=exif)
+    Image.fromarray(values).save(tmp_path / "upright.png")
+    run, files = tune(tmp_path / "few").run(), [folder / "3.png", tmp_path / "upright.png"]
+    assert run.events("data")[0]["examples"] == {"train": 2, "dev": 2}
+    turned, upright = run.task.predict(run.context.run.model, list(map(str, files)), tmp_path)
+    assert turned["scores"] == upright["scores"]
+    classifier = run.task.classifier
+    learnt = run.context.cache.compute(extract, files[0], classifier).arrays()["features"]
+    run.task.build([])
+    assert np.array_equal(learnt, classifier.value.features(Image.fromarray(values)))

@@ -1,0 +1,157 @@
+"""Decode an image file by its content, in the same way for training and for prediction."""
+
+import mmap
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+
+from oarlock.worker import BadRecord
+
+MOST_PIXELS = 250_000_000  # phones reach 200 million
+
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_SAVE_AGAIN = "Save it again as JPEG or PNG."
+_COPY_AGAIN = "Download or copy it again."
+# By how the file starts.
+_IMPOSTORS = {
+    rb"\Z": ("is empty", _COPY_AGAIN),
+    rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1)": ("is HEIC, which cannot be decoded here", _SAVE_AGAIN),
+    rb"version https://git-lfs": ("is a Git LFS pointer, not the image", "Run `git lfs pull`."),
+    rb"(\xef\xbb\xbf)?\s*<": ("is a web page or a drawing in SVG, not a bitmap", _COPY_AGAIN),
+}
+_GREY_STEPS = {"L;2": 85, "L;4": 17}
+
+
+def read(file: Path) -> Image.Image:
+    """Upright 8-bit RGB, with anything transparent on white."""
+    if not is_file(file):
+        raise BadRecord("missing-image", "there is no such file", "Correct the path.")
+    try:
+        with file.open("rb") as stream, _opened(stream) as stored:
+            if stored.width * stored.height > MOST_PIXELS:
+                size = f"{stored.width} x {stored.height}"
+                message = f"the image is {size}, over the limit of {MOST_PIXELS:,} pixels"
+                raise BadRecord("image-too-large", message, "Scale it down.")
+            _verify(stream, stored)
+            return _plain(stored)
+    except (BadRecord, MemoryError):
+        raise
+    except Exception as problem:  # decoders raise nearly any type on damaged data
+        raise _unreadable(file, problem) from None
+
+
+def is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # a name that is too long, or a folder that may not be entered
+        return False
+
+
+def holds_image(file: Path) -> bool:
+    """For a file whose name doesn't say so. Only its header is read."""
+    if not is_file(file):
+        return False
+    try:
+        with file.open("rb") as stream, _opened(stream, ("JPEG", "PNG", "WEBP", "BMP", "GIF")):
+            return True
+    except Exception:  # as in read
+        return False
+
+
+@contextmanager
+def _opened(stream: BinaryIO, formats: tuple[str, ...] = ()) -> Iterator[ImageFile.ImageFile]:
+    Image.init()
+    # Pillow decodes EPS by running Ghostscript on it.
+    formats = formats or tuple(one for one in Image.ID if one != "EPS")
+    # Its own limit is below some phones' photos. Its warnings are of metadata that isn't used.
+    limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            with Image.open(stream, formats=formats) as stored:
+                Image.MAX_IMAGE_PIXELS = MOST_PIXELS  # for the frames inside
+                yield stored
+    finally:
+        Image.MAX_IMAGE_PIXELS = limit
+
+
+def _verify(stream: BinaryIO, stored: ImageFile.ImageFile) -> None:
+    """Find the damage that decodes without an error, to wrong pixels."""
+    start = stream.tell()
+    if stored.format == "PNG":
+        Image.open(stream, formats=["PNG"]).verify()
+    elif stored.format == "JPEG":
+        # A download that was given its full size beforehand ends in zeros, with no end marker.
+        with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            if not any(content[-16:]) and content.find(b"\xff\xd9", start) < 0:
+                raise EOFError("it is truncated, and filled up with zeros")
+
+
+def _plain(stored: ImageFile.ImageFile) -> Image.Image:
+    packing = str(stored.tile[0].args) if stored.format == "PNG" else ""
+    stored.load()
+    image: Image.Image = stored
+    clear = stored.info.get("transparency")
+    if image.mode.startswith(("I", "F")):
+        image = _narrowed(image)
+    # Pillow scales the pixels to 8 bits, but not the colour that stands for transparent.
+    elif clear is not None and packing in _GREY_STEPS and clear * _GREY_STEPS[packing] <= 255:
+        image.info["transparency"] = clear * _GREY_STEPS[packing]
+    elif clear is not None and packing == "RGB;16B":
+        image.info["transparency"] = tuple(one >> 8 for one in clear)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    image, turn = image.convert("RGB"), _turn(stored)
+    return image if turn is None else image.transpose(turn)
+
+
+def _narrowed(image: Image.Image) -> Image.Image:
+    """Grey of more than 8 bits, which Pillow would clip to white or round to black."""
+    values, top = np.asarray(image), 1 if image.mode == "F" else 65535
+    if image.mode == "F" and values.max() > 1:
+        top = 255
+    if not (values.min() >= 0 and values.max() <= top):  # NaN too
+        message = f"its values run from {values.min()} to {values.max()}, which is no known scale"
+        raise BadRecord("unreadable-image", message, "Scale it to 8 or 16 bits.")
+    grey = np.rint(values * (255 / top)) if image.mode == "F" else values >> 8
+    if "transparency" in image.info:
+        grey[values == image.info["transparency"]] = 255
+    return Image.fromarray(grey.astype(np.uint8))
+
+
+def _turn(stored: Image.Image) -> Image.Transpose | None:
+    """`ImageOps.exif_transpose` also writes the tags back, which fails on some cameras' own."""
+    try:
+        return _UPRIGHT.get(stored.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # viewers show a picture with damaged tags as it is stored
+        return None
+
+
+def _unreadable(file: Path, problem: Exception) -> BadRecord:
+    try:
+        with file.open("rb") as stream:
+            head = stream.read(64)
+    except OSError as denial:
+        message = f"the file cannot be read: {denial.strerror}"
+        return BadRecord("unreadable-image", message, "Check its permissions.")
+    for start, (what, fix) in _IMPOSTORS.items():
+        if re.match(start, head, re.DOTALL):
+            return BadRecord("unreadable-image", f"the file {what}", fix)
+    if isinstance(problem, UnidentifiedImageError):
+        return BadRecord("unreadable-image", "the file cannot be decoded as an image", _SAVE_AGAIN)
+    message = f"the image is cut short or damaged\n{problem}"
+    return BadRecord("unreadable-image", message, _COPY_AGAIN)

@@ -1,0 +1,97 @@
+"""The file that gives the names of the labels which a list gives by number."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from oarlock.worker import Finding, Refused, error, note, read_lines, warning
+
+from . import names
+
+FILES = (names.LABEL_LIST, "labels.txt", "label.txt", "classes.txt", "class_names.txt")
+
+_NUMBERED = (
+    re.compile(r"(?P<number>\d{1,9})[\s,;:|]+(?P<name>[^\s,;:|].*)"),
+    re.compile(r"(?P<name>.*[^\s,;:|])[\s,;:|]+(?P<number>\d{1,9})"),
+)
+_Lines = list[tuple[int, str]]
+
+
+@dataclass(frozen=True)
+class LabelList:
+    file: Path
+    lines: dict[str, int]  # by name
+    by_number: dict[int, str]  # empty where the lists give the names themselves
+    by_folded_name: dict[str, str]
+
+    def name_of(self, cell: str) -> str | None:
+        number = names.number_in(cell)
+        if number is not None and self.by_number:
+            return self.by_number.get(number)
+        return cell if cell in self.lines else self.by_folded_name.get(names.folded(cell))
+
+
+def read(
+    file: Path, cells: Collection[str], first: int, report: Callable[[Finding], None]
+) -> LabelList:
+    """`cells` are the training list's labels as written, which settle how this file is meant."""
+    lines = [(line, _cleaned(text)) for line, text in read_lines(file, report)]
+    lines = [(line, text) for line, text in lines if text]
+    used = {number for cell in cells if (number := names.number_in(cell)) is not None}
+    while len(lines) > max(max(used, default=0) + 1 - first, 1) and _is_title(lines, cells):
+        report(note("not-a-record", "skipped a title or header", None, file, lines.pop(0)[0]))
+    entries = _numbered(lines, used)
+    if entries is None:
+        entries = dict(enumerate(lines, start=first))
+        if not used <= entries.keys() and set(cells) <= {name for _, name in lines}:
+            return _listed(file, lines, {})
+        if first == 0 and used and (min(used), max(used)) == (1, len(lines)):
+            message = f"the images' labels run from 1 to {len(lines)}, but these count from 0"
+            fix = "If the first is meant to be 1, add task.first_label=1."
+            raise Refused(error("ambiguous-numbering", message, fix, file))
+    seen: dict[str, int] = {}
+    for number, (line, name) in entries.items():
+        if seen.setdefault(name, number) != number:
+            message = f"labels {seen[name]} and {number} are both {name}, so they are one class"
+            report(warning("repeated-label", message, "Rename one if they differ.", file, line))
+    return _listed(file, list(entries.values()), {n: name for n, (_, name) in entries.items()})
+
+
+def _listed(file: Path, lines: _Lines, by_number: dict[int, str]) -> LabelList:
+    by_name = {name: line for line, name in lines}
+    return LabelList(file, by_name, by_number, {names.folded(name): name for name in by_name})
+
+
+def _cleaned(text: str) -> str:
+    """Spreadsheets quote a cell, and pad a row with separators."""
+    text = text.strip().rstrip(",;\t ")
+    if len(text) > 1 and text[0] == text[-1] == '"' and '"' not in text[1:-1].replace('""', ""):
+        text = text[1:-1].replace('""', '"')
+    return names.label_of(text)
+
+
+def _is_title(lines: _Lines, cells: Collection[str]) -> bool:
+    text = lines[0][1]
+    words = [text, *re.split(r"[\t,;]", text)]
+    is_marked = text.startswith("#") or any(names.is_heading("label", one) for one in words)
+    is_above_numbers = _numbered(lines, set()) is None and _numbered(lines[1:], set()) is not None
+    return text not in cells and (is_marked or (is_above_numbers and len(lines) > 2))
+
+
+def _numbered(
+    lines: Sequence[tuple[int, str]], used: set[int]
+) -> dict[int, tuple[int, str]] | None:
+    """Lines like PaddleClas's "0 daisy". "10 yuan" and "grade 1" are names in full."""
+    for pattern in _NUMBERED:
+        entries = {
+            int(match["number"]): (line, _cleaned(match["name"]))
+            for line, text in lines
+            if (match := pattern.fullmatch(text))
+        }
+        start = min(entries, default=0)
+        is_run = start <= 1 and sorted(entries) == list(range(start, start + len(lines)))
+        is_named = 4 * len({name for _, name in entries.values()}) > 3 * len(lines)
+        if is_run and is_named and min(used, default=start) >= start:
+            return entries
+    return None
