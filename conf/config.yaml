@@ -20,7 +20,7 @@ model:
 train:
   epochs: 3               # in total, shared among the phases
   max_steps: null         # likewise, and wins over epochs
-  batch_size: 16
+  batch_size: 16          # null asks the recipe
   micro_batch_size: null  # smaller than batch_size to accumulate gradients
   lr: 0.0001              # a phase's and a layer's rates are multiples of this; null asks the recipe
   weight_decay: 0.0

@@ -1,6 +1,6 @@
 """The core: each function goes from a request to a `Result`, and never exits or prints."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
@@ -12,7 +12,7 @@ from oarlock.config.composition import Composed
 from oarlock.environments import builds, declaration
 from oarlock.observer import Observer, ignore
 from oarlock.protocol import system
-from oarlock.protocol.config import Config
+from oarlock.protocol.config import Config, Recipe
 from oarlock.protocol.errors import OarlockError, UsageError
 from oarlock.protocol.events import Event
 from oarlock.protocol.findings import error
@@ -20,6 +20,7 @@ from oarlock.protocol.job import Request
 from oarlock.runs import consent, creation, lookup
 from oarlock.runs.folder import Run
 from oarlock.runs.result import Result
+from oarlock.spelling import suggestion
 
 Arguments = ParamSpec("Arguments")
 
@@ -88,15 +89,17 @@ def predict(
     items: Sequence[str],
     output_dir: Path,
     *,
+    options: Mapping[str, str] | None = None,
     ask: consent.Ask = consent.never,
     observer: Observer = ignore,
 ) -> Result:
     """Predict with the run's own code and environment. Its folder is only read."""
     run = lookup.find(name)
     run.require_model()
+    config = run.read_job().config
+    _verify_options(options or {}, config.recipe)
     consent.require(run, ask)
     environment = _environment_of(run, observer)
-    config = run.read_job().config
     here = replace(config, device="auto", compute=replace(config.compute, mkl_kernel="auto"))
     request = Request(
         "predict",
@@ -105,6 +108,7 @@ def predict(
         inputs=list(items),
         working_dir=str(Path.cwd()),
         output_dir=str(output_dir),
+        options=dict(options or {}),
     )
     seen: list[Event] = []
 
@@ -116,6 +120,15 @@ def predict(
     log.unlink(missing_ok=True)
     supervision.run_worker(environment, request, compute.decide(here), log, follow)
     return replace(Result.of_events(seen), run_id=run.run_id, run_dir=str(run.root))
+
+
+def _verify_options(options: Mapping[str, str], recipe: Recipe) -> None:
+    known = recipe.predict_options
+    if unknown := [name for name in options if name not in known]:
+        listed = "".join(f"\n{name}: {description}" for name, description in known.items())
+        message = f"this run's predict has no option {unknown[0]}{listed}"
+        fix = suggestion(unknown[0], known, "It has") if known else "Leave --set out."
+        raise UsageError(error("usage", message, fix))
 
 
 def _begin(

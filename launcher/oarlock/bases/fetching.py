@@ -138,14 +138,16 @@ def _meter(name: str, observer: Observer) -> transfer.Progress:
 def _unavailable(
     base: CachedBase, target: Path, url: str, failure: transfer.TransferFailed, recipe: Recipe
 ) -> SetupError:
-    lines = [f"the base {base.name} cannot be downloaded: {failure}"]
+    title = base.name if base.name in recipe.extras else f"the base {base.name}"
+    lines = [f"{title} cannot be downloaded: {failure}"]
     lines.append(without_credentials(sources.route(url).url))
-    if base.name not in recipe.bases and failure.status in _NO_SUCH_REPOSITORY:
+    if base.name not in recipe.bases | recipe.extras and failure.status in _NO_SUCH_REPOSITORY:
         lines.append("It is no path here, and no repository with this file that you may read.")
     others = [file for file in base.files if file.name != target.name and not file.is_optional]
     if missing := [file.url for file in others if not (base.folder / file.name).exists()]:
         lines.append(f"The same folder also needs: {' '.join(missing)}")
-    lines += _alternatives(base.name, url, recipe)
+    if base.name not in recipe.extras:
+        lines += _alternatives(base.name, url, recipe)
     setting = f"{sources.MIRROR} or HF_ENDPOINT" if sources.is_hugging_face(url) else sources.MIRROR
     fix = f"Put the file at {target} by hand, or name a mirror in {setting}."
     return SetupError(error("download-failed", "\n".join(lines), fix))

@@ -37,8 +37,8 @@ def repository_in(text: str) -> str | None:
 
 
 def files_of(name: str, recipe: Recipe) -> list[RemoteFile]:
-    """For a named base or a repository. A base that ships with the recipe has none."""
-    base = recipe.bases.get(name) or NamedBase("", huggingface=name)
+    """For a named base, an extra or a repository. A base that ships with the recipe has none."""
+    base = (recipe.extras | recipe.bases).get(name) or NamedBase("", huggingface=name)
     if base.paddlehub:
         query = urlencode({"word": name, "type": "module", "hub_version": "2.4.0"})
         return [RemoteFile(f"{name}.tar.gz", f"{_PADDLEHUB}?{query}", is_lookup=True)]

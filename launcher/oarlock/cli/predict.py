@@ -26,6 +26,14 @@ def configure(parser: ArgumentParser) -> None:
         metavar="FOLDER",
         help="where files go; the current folder by default",
     )
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        dest="settings",
+        metavar="NAME=VALUE",
+        help="an option of the run's recipe, such as voice=NAME",
+    )
     options.add_consent(parser)
 
 
@@ -34,9 +42,19 @@ def run(arguments: Namespace, display: Display) -> Reply:
     if not inputs:
         raise UsageError(error("usage", "no input was given", 'Write: oarlock predict RUN "INPUT"'))
     ask = partial(options.ask, arguments, display)
-    result = launch.predict(arguments.run, inputs, arguments.output, ask=ask, observer=display)
+    settings = dict(map(_name_and_value, arguments.settings))
+    result = launch.predict(
+        arguments.run, inputs, arguments.output, options=settings, ask=ask, observer=display
+    )
     rows = [(_answer(prediction), prediction["input"]) for prediction in result.predictions]
     return Reply.of_result(result, text.table(rows, has_header=False))
+
+
+def _name_and_value(setting: str) -> tuple[str, str]:
+    name, _, value = setting.partition("=")
+    if not value:
+        raise UsageError(error("usage", f"--set {setting} has no value", "Write --set NAME=VALUE."))
+    return name, value
 
 
 def _answer(prediction: dict[str, Any]) -> str:

@@ -19,7 +19,7 @@ from oarlock.protocol.findings import Finding, error
 from oarlock.spelling import nearest, suggestion
 
 from . import overrides as grammar
-from . import recipes, schema
+from . import recipes, schema, settings_file
 from .overrides import Override
 from .recipes import RecipeFolder
 
@@ -55,6 +55,8 @@ def compose_config(overrides: Sequence[Override], config_dir: Path | None = None
     with initialize_config_dir(str(_CONF), version_base="1.3"):
         composer = _Composer(recipe, [str(one) for one in groups], config_dir)
         config = composer.apply(values)
+        if imported := settings_file.overrides_in(config):
+            config = composer.apply([*imported, *values])  # what the user typed wins
     return Composed(config, recipe, [str(one) for one in overrides])
 
 

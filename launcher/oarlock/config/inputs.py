@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oarlock import locations
@@ -39,6 +39,7 @@ def resolve(composed: Composed, *, needs_base: bool = True) -> Inputs:
             setattr(config.data, key, data[split])
             if not overrides.exists(text):
                 faults.append(_no_such_path(f"data.{key}", text))
+    faults.extend(_resolve_settings(config))
     base = None
     if needs_base:
         try:
@@ -52,6 +53,19 @@ def resolve(composed: Composed, *, needs_base: bool = True) -> Inputs:
     if faults:
         raise UsageError(*faults)
     return Inputs(config, data, base)
+
+
+def _resolve_settings(config: Config) -> list[Finding]:
+    faults, extras = [], config.recipe.extras
+    for key in config.recipe.paths:
+        text = config.task.get(key)
+        if not text or text in extras:
+            continue
+        config.task[key] = str(locations.user_path(text))
+        if not overrides.exists(text):
+            fault, match = _no_such_path(f"task.{key}", text), nearest(text, extras)
+            faults.append(replace(fault, fix=f"Did you mean {match}?") if match else fault)
+    return faults
 
 
 def _base(config: Config, recipe_folder: Path) -> Base:

@@ -17,6 +17,7 @@ class Metric:
     name: str
     goal: str = field(metadata={"choices": ("min", "max")})
     tie_break: str | None = None  # of two equal scores, the one where this is lower wins
+    also: list[str] = field(default_factory=list)  # shown beside it when a run ends
 
     def is_better(self, value: float, than: float) -> bool:
         return value < than if self.goal == "min" else value > than
@@ -30,6 +31,16 @@ class NamedBase:
     huggingface: str | None = None
     paddlehub: bool = False
     trained: bool = True
+    extra: str | None = None  # the entry of `Recipe.extras` that goes with it
+
+
+@dataclass
+class SettingsFile:
+    """Another tool's YAML file, which a setting under `task` may name."""
+
+    setting: str
+    keys: dict[str, str]  # our key for each of its own; empty for one that has no effect
+    unset: int | None = None  # its way of writing null
 
 
 @dataclass
@@ -52,6 +63,10 @@ class Recipe:
     default_base: dict[str, str] = field(default_factory=dict)  # by the data's language, or "any"
     huggingface: list[str] = field(default_factory=list)  # a repository's files; "?" marks optional
     limits: dict[str, Any] = field(default_factory=dict)  # of the settings under `task`
+    extras: dict[str, NamedBase] = field(default_factory=dict)  # fetched like bases, never tuned
+    paths: list[str] = field(default_factory=list)  # settings that hold a path, or an extra's name
+    settings_file: SettingsFile | None = None
+    predict_options: dict[str, str] = field(default_factory=dict)  # each with its description
 
 
 @dataclass
@@ -85,7 +100,7 @@ class Phase:
 class Train:
     epochs: float = field(metadata=_POSITIVE)
     max_steps: int | None = field(metadata=_POSITIVE)
-    batch_size: int = field(metadata=_POSITIVE)
+    batch_size: int | None = field(metadata=_POSITIVE)
     micro_batch_size: int | None = field(metadata=_POSITIVE)
     lr: float | None = field(metadata=_POSITIVE)
     weight_decay: float = field(metadata=_NOT_NEGATIVE)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rich.text import Text
 
+from oarlock.protocol.config import Metric
 from oarlock.protocol.errors import INTERRUPTED_EXIT
 from oarlock.runs.folder import Run
 from oarlock.runs.result import Result
@@ -38,7 +39,7 @@ def of_run(result: Result) -> Iterator[Text]:
         "run folder": result.run_dir,
         "log": str(run.log) if result.status == "failed" else None,
     }
-    rows = [*_scores(result, recipe.metric.name.partition("/")[2]), ("MLflow run", result.run_id)]
+    rows = [*_scores(result, recipe.metric), ("MLflow run", result.run_id)]
     rows += [(name, path and text.short_path(path)) for name, path in places.items()]
     yield from text.table([("", name, value) for name, value in rows if value], has_header=False)
     if result.status == "ok" and result.model_dir:
@@ -51,8 +52,8 @@ def next_command(*words: str) -> Text:
     return Text.assemble("Next: ", text.plain(text.command(*words), "bold"))
 
 
-def _scores(result: Result, main_metric: str) -> Iterator[tuple[str, str | None]]:
-    for name in (f"dev/{main_metric}", f"test/{main_metric}"):
+def _scores(result: Result, metric: Metric) -> Iterator[tuple[str, str | None]]:
+    for name in (metric.name, metric.name.replace("dev/", "test/", 1), *metric.also):
         before, after = result.metrics.get(f"before/{name}"), result.metrics.get(name)
         if before is not None and after is not None:
             change = f" ({after / before - 1:+.0%})" if after < before else ""

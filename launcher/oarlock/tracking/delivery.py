@@ -84,7 +84,8 @@ class Delivery:
     def _tag(self, values: dict[str, Any]) -> None:
         from mlflow.entities import RunTag
 
-        tags = [RunTag(f"oarlock.{name}", str(value)) for name, value in values.items() if value]
+        known = {name: value for name, value in values.items() if value is not None}
+        tags = [RunTag(f"oarlock.{name}", str(value)) for name, value in known.items()]
         self._client.log_batch(self._cursor.run_id, tags=tags)
 
     def _upload(self, *paths: Path) -> None:

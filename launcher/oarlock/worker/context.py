@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, BinaryIO, TypeVar
@@ -31,6 +31,7 @@ class Context:
         self.cache = Cache(Path(request.cache_dir) / "prepared", [job.lock_sha256, job.code_sha256])
         self.base = job.base
         self.working_dir = Path(request.working_dir or ".")  # where relative inputs start
+        self.options = request.options
         self.findings: dict[Finding, None] = {}  # an ordered set
         self._channel = channel
         self._is_logged = request.action != "predict"  # predicting leaves the run as it was
@@ -54,6 +55,9 @@ class Context:
                 self.findings[finding] = None
                 self.emit("finding", finding=finding.to_json())
 
+    def has_errors(self) -> bool:
+        return any(finding.severity == "error" for finding in self.findings)
+
     def decide(self, name: str, choose: Callable[[], Value]) -> Value:
         """Make a choice once in a run's life. It is logged as JSON, and replayed after that."""
         if name not in self._decisions:
@@ -62,12 +66,16 @@ class Context:
         chosen: Value = self._decisions[name]
         return chosen
 
-    def fetch_base(self, name: str, *, cached_only: bool) -> str:
-        """The folder that the launcher has put a base in; empty if it was not to download."""
+    def fetch_base(self, name: str, *, cached_only: bool, instead: str = "") -> str:
+        """The folder where the launcher put a base or an extra; empty if it was not to download.
+
+        `instead` says how to do without it, should the download fail.
+        """
         self._send(events.make("needs_base", name=name, cached_only=cached_only))
         answer = json.loads(sys.stdin.readline())
         if "findings" in answer:
-            raise SetupError(*(from_json(Finding, one) for one in answer["findings"]))
+            found = (from_json(Finding, one) for one in answer["findings"])
+            raise SetupError(*(replace(one, fix=f"{one.fix} {instead}".strip()) for one in found))
         return str(answer["path"])
 
     def with_machine(self, digest: str, model: Value) -> Keyed[Value]:

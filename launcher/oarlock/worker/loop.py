@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Generic
+from typing import Generic, TypeVar
 
 from oarlock.protocol.errors import Stopped, UsageError
 from oarlock.protocol.findings import error, note
@@ -20,6 +21,8 @@ from .splits import Splits, items_of
 from .task import Start, Task
 from .tensors import load_weights, weights_of
 
+Number = TypeVar("Number", int, float)
+
 _RANK = 0
 
 
@@ -34,11 +37,11 @@ class Trainer(Generic[Item]):
             for part in task.training_parts(one.item)
         ]
         lengths = [task.length(example.item) for example in self.examples]
-        self.order = BatchOrder(lengths, self.config.train.batch_size, self.config.seed)
+        self.order = BatchOrder(lengths, batch_size(task), self.config.seed)
         train = phases.with_groups_expanded(self.config.train, task.layer_groups)
         trained = self.context.base is not None and self.context.base.trained
         self.plan = phases.plan(train, self.order.steps_per_epoch, base_is_trained=trained)
-        self.lr = train.lr or _recipe_s_rate(task)
+        self.lr = train.lr or _asked_of_the_recipe(task, "lr", task.default_lr)
         self.checkpoints = Checkpoints(self.context.run.checkpoints)
         # Batch-norm statistics are parameters too, but never trainable ones.
         self.parameters = {n: p for n, p in self.model.named_parameters() if not p.stop_gradient}
@@ -119,7 +122,8 @@ class Trainer(Generic[Item]):
             return False
         message = (
             f"the phase {phase.name} ended after {progress.phase_step} of {phase.steps} steps\n"
-            f"{self.config.recipe.metric.name} did not improve in {patience} evaluation(s)."
+            f"{self.config.recipe.metric.name} did not improve in {patience} evaluation(s), "
+            f"so more would overfit. The model of step {progress.best_step} is kept."
         )
         self.context.report(note("early-stop", message, "To train on, raise train.patience."))
         return True
@@ -142,12 +146,18 @@ class Trainer(Generic[Item]):
         return checkpoint.progress
 
 
-def _recipe_s_rate(task: Task[Item]) -> float:
-    rate = task.context.decide("lr", task.default_lr)
-    if rate is None:
-        raise UsageError(error("bad-value", "train.lr is null", "This recipe needs a number."))
-    task.context.report(note("default-lr", f"train.lr is {rate:.2g} for this base"))
-    return rate
+def batch_size(task: Task[Item]) -> int:
+    size = task.context.config.train.batch_size
+    return size or _asked_of_the_recipe(task, "batch_size", task.default_batch_size)
+
+
+def _asked_of_the_recipe(task: Task[Item], key: str, ask: Callable[[], Number | None]) -> Number:
+    value = task.context.decide(key, ask)
+    if value is None:
+        raise UsageError(error("bad-value", f"train.{key} is null", "This recipe needs a number."))
+    code = "default-lr" if key == "lr" else "default-batch-size"
+    task.context.report(note(code, f"train.{key} is {value:.3g} for this base"))
+    return value
 
 
 def _require_finite(values: dict[str, float], batch: list[Example[Item]], step: int) -> None:

@@ -12,7 +12,7 @@ from oarlock.protocol.findings import warning
 from .checkpoints import Checkpoints
 from .evaluation import measure
 from .examples import Item
-from .loop import Trainer
+from .loop import Trainer, batch_size
 from .randomness import reseed
 from .splits import Splits, items_of
 from .task import Layer, Snapshot, Start, Task
@@ -55,7 +55,8 @@ def package(task: Task[Item], splits: Splits[Item]) -> str:
     model: Layer = _build(task, splits).model
     load_weights(model, best.weights)
     step = best.progress.step
-    epoch = step // math.ceil(len(splits.train) / context.config.train.batch_size)
+    parts = sum(len(task.training_parts(item)) for item in items_of(splits.train))
+    epoch = step // math.ceil(parts / batch_size(task))
     with atomic_folder(context.run.model) as folder:
         task.package(model, Snapshot(best.weights, best.moments, step, epoch), folder)
     context.emit("model")

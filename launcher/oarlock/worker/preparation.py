@@ -65,6 +65,7 @@ class Preparation(Generic[Item]):
                 raise UsageError(error("stage-not-run", message, fix)) from None
             computed += context.cache.misses > misses
         context.cache.read_only = False
+        self._task.after_stage(stage, [one for part in self._given.values() for one in part])
         self._refuse_on_errors()
         if sum(map(len, self._given.values())) < len(queue):
             self._announce(self.splits())
@@ -104,7 +105,7 @@ class Preparation(Generic[Item]):
 
     def _check_base(self, base: Base) -> dict[str, str]:
         context, task = self._context, self._task
-        has_failed = self._has_errors() or not self._given["train"]
+        has_failed = context.has_errors() or not self._given["train"]
         if not base.path:
             name = base.name or self._default_base()
             base = replace(base, name=name, path=context.fetch_base(name, cached_only=has_failed))
@@ -119,7 +120,11 @@ class Preparation(Generic[Item]):
             return {}
         train = phases.with_groups_expanded(context.config.train, task.layer_groups)
         phases.verify_layers(train, parameters, task.optional_layers)
-        return {file.name: file_sha256(file) for file in files}
+        digests: dict[str, str] = {}
+        for file in files:
+            name = f"{file.parent.name}/{file.name}" if file.name in digests else file.name
+            digests[name] = file_sha256(file)
+        return digests
 
     def _default_base(self) -> str:
         context, defaults = self._context, self._context.config.recipe.default_base
@@ -142,11 +147,8 @@ class Preparation(Generic[Item]):
             finding = error(bad.code, message, fix, file, line)
         self._context.report(finding)
 
-    def _has_errors(self) -> bool:
-        return any(finding.severity == "error" for finding in self._context.findings)
-
     def _refuse_on_errors(self) -> None:
-        if self._has_errors():
+        if self._context.has_errors():
             raise Refused()
 
     def _announce(self, divided: Splits[Item]) -> str:

@@ -78,12 +78,19 @@ class Task(ABC, Generic[Item]):
     def check_base(self, base: Base) -> tuple[Sequence[Path], Sequence[str]]:
         """Read the whole base or raise `Refused`. Return its files and its parameters' names."""
 
+    def after_stage(self, stage: str, examples: Sequence[Example[Item]]) -> None:
+        """Report what shows only once one of the recipe's own stages has seen every example."""
+
     @abstractmethod
     def build(self, items: Sequence[Item]) -> Start:
         """The model at its start, ready to learn these training items."""
 
     def default_lr(self) -> float | None:
         """The rate for this base, where train.lr is null."""
+        return None
+
+    def default_batch_size(self) -> int | None:
+        """The size for this base, where train.batch_size is null."""
         return None
 
     def training_parts(self, item: Item) -> Sequence[Item]:
