@@ -1,6 +1,7 @@
 """Put a BERT-family checkpoint from Hugging Face into ERNIE's architecture, which is the same."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,8 @@ def is_foreign(tensors: Tensors) -> bool:
 
 def settings_of(config: dict[str, Any], file: Path) -> dict[str, Any]:
     """ErnieConfig's arguments, or `Refused` if it cannot compute the same."""
-    family = config.get("model_type") or "bert"
+    family = config.get("model_type") or _family_by_class(config)
+    config = {**config, "model_type": family}
     if family == "distilbert":
         renamed = {ours: config[its] for its, ours in _DISTILBERT_SETTINGS.items() if its in config}
         config = {**config, **renamed, "type_vocab_size": 0}
@@ -51,13 +53,49 @@ def settings_of(config: dict[str, Any], file: Path) -> dict[str, Any]:
         "hidden_act": ("gelu", "relu"),
         "position_embedding_type": ("absolute",),
         "embedding_size": (config.get("hidden_size"),),
+        "is_decoder": (False,),
     }
     for key, choices in allowed.items():
         if config.get(key) not in (None, *choices):
             message = f"{key} is {config[key]}, which ERNIE's architecture cannot hold"
             fix = f"Use a base where it is {' or '.join(map(str, choices))}."
             raise Refused(error("unsupported-base", message, fix, file))
-    return {key: config[key] for key in _SETTINGS if config.get(key) is not None}
+    settings = {key: config[key] for key in _SETTINGS if config.get(key) is not None}
+    if wrong := [f"{key} is {one!r}" for key, one in settings.items() if not _is_sound(key, one)]:
+        message = f"the config cannot be right: {', '.join(wrong)}"
+        raise Refused(error("bad-base", message, "Restore it from the original model.", file))
+    return settings
+
+
+def _family_by_class(config: dict[str, Any]) -> str:
+    """PaddleNLP before 2.5 wrote no model_type."""
+    named = str(config.get("init_class") or config.get("architectures"))
+    match = re.search(r"(\w+?)(Model|For[A-Z])", named[:200])
+    return match[1].lower() if match else "bert"
+
+
+def _is_sound(key: str, value: Any) -> bool:
+    if key in ("hidden_act", "use_task_id"):
+        return True
+    if key.endswith("_prob"):
+        return type(value) in (int, float) and 0 <= value < 1
+    may_be_zero = key.endswith(("_id", "type_vocab_size"))
+    return type(value) is int and value >= (0 if may_be_zero else 1)
+
+
+def differences(
+    config: dict[str, Any], tokenizer: dict[str, Any], *, lower_case: bool
+) -> Iterator[str]:
+    """Settings that PaddleNLP's ERNIE does not follow."""
+    followed = {
+        "layer_norm_eps": (config, 1e-12),
+        "strip_accents": (tokenizer, lower_case),
+        "tokenize_chinese_chars": (tokenizer, True),
+        "word_tokenizer_type": (tokenizer, "basic"),
+    }
+    for key, (settings, ours) in followed.items():
+        if settings.get(key) not in (None, ours):
+            yield f"the base's {key} is {settings[key]}, and ERNIE always uses {ours}"
 
 
 def with_ernie_names(tensors: Tensors, *, foreign: bool) -> Tensors:

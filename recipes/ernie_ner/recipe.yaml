@@ -15,6 +15,10 @@ recipe:
     max_length: {at_least: 8}
     overlap: {at_least: 0}
     outside_weight: {above: 0}
+    format: {choices: [auto, conll, paddlenlp, tokens, doccano, label_studio]}
+    tag_style: {choices: [auto, prefix, suffix, type, role]}
+    offsets: {choices: [auto, characters, utf16, crlf, utf16_crlf]}
+    max_unknown: {at_least: 0}
   default_base: {zh: ernie-3.0-medium-zh, en: ernie-2.0-base-en}
   huggingface: [config.json, vocab.txt, "tokenizer_config.json?", model.safetensors]
   bases:
@@ -112,3 +116,11 @@ task:
   max_length: 256      # pieces in a window; longer texts get several
   overlap: 64          # pieces that neighbouring windows share
   outside_weight: 0.3  # the loss's weight for O, which most words are; lower finds more entities
+  max_unknown: 0.3     # the share of words that the base's vocabulary may lack
+  # These are detected. Set one where a message asks for it.
+  format: auto
+  token_column: null   # a number from 1, a heading or a JSON key
+  tag_column: null
+  tag_style: auto      # prefix (B-PER), suffix (PER-B), type (PER) or role (B)
+  offsets: auto        # what the spans of doccano and Label Studio count
+  label_list: auto     # a file, or none

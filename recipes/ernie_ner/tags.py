@@ -1,14 +1,16 @@
 """Tags and the spans that they mark."""
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 OUTSIDE = "O"
+ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
 
-_ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
-_PREFIXED = re.compile(r"([BIMELSUbimelsu])[-_](\S.*)")
-_SUFFIXED = re.compile(r"(\S.*)[-_]([BIMELSU])")
+_PREFIXED = re.compile(r"(?P<role>[BIMELSUbimelsu])[-_](?P<type>\S.*)")
+_SUFFIXED = re.compile(r"(?P<type>\S.*)[-_](?P<role>[BIMELSUbimelsu])")
 
 
 class Span(NamedTuple):
@@ -17,15 +19,29 @@ class Span(NamedTuple):
     label: str
 
 
+def tidy(name: str) -> str:
+    """A tag or a type without what nobody can see in it."""
+    visible = "".join(one for one in name if unicodedata.category(one) != "Cf")
+    return unicodedata.normalize("NFC", " ".join(visible.split()))
+
+
+def split(tag: str, style: str) -> tuple[str, str] | None:
+    """The role's letter as written and the type, if the tag has that style: prefix or suffix."""
+    match = (_PREFIXED if style == "prefix" else _SUFFIXED).fullmatch(tag)
+    return (match["role"].upper(), match["type"]) if match else None
+
+
+@lru_cache(maxsize=4096)
 def parse(tag: str) -> tuple[str, str] | None:
     """The role (O, B, I, E or S) and the entity type, or None if this is not a tag."""
     if tag in ("O", "o"):
         return OUTSIDE, ""
-    if match := _PREFIXED.fullmatch(tag):
-        return _ROLES[match[1].upper()], match[2]
-    if match := _SUFFIXED.fullmatch(tag):
-        return _ROLES[match[2]], match[1]
-    return None
+    parts = split(tag, "prefix") or split(tag, "suffix")
+    return (ROLES[parts[0]], parts[1]) if parts else None
+
+
+def is_tag(text: str) -> bool:
+    return text in ROLES or parse(text) is not None
 
 
 def spans_of(tags: Sequence[str]) -> list[Span]:
@@ -40,6 +56,14 @@ def spans_of(tags: Sequence[str]) -> list[Span]:
             spans.append(Span(position, position + 1, label))
         is_open = role in "BI"
     return spans
+
+
+def tags_of(spans: Iterable[Span], length: int) -> list[str]:
+    """In BIO."""
+    tags = [OUTSIDE] * length
+    for start, end, label in spans:
+        tags[start:end] = [f"B-{label}", *[f"I-{label}"] * (end - start - 1)]
+    return tags
 
 
 def tag_set(types: Sequence[str]) -> list[str]:

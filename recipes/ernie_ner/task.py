@@ -9,7 +9,9 @@ from oarlock.worker import (
     BadRecord,
     Base,
     Example,
+    Finding,
     Keyed,
+    Refused,
     Snapshot,
     Start,
     Task,
@@ -20,7 +22,7 @@ from oarlock.worker import (
     write_json,
 )
 
-from . import checkpoint, dataset, decoding, encoding, tags
+from . import checkpoint, coverage, data_files, dataset, decoding, encoding, review, tags
 from .dataset import Sentence
 from .encoding import IGNORED, Encoded
 from .scoring import entity_scores
@@ -47,6 +49,7 @@ class Pieces(Sentence):
 class ErnieNerTask(Task[Any]):
     unit = "sentences"
 
+    training: Sequence[Example[Sentence]]
     types: list[str]
     by_character: bool
     tokenizer: Keyed[Any]
@@ -55,13 +58,18 @@ class ErnieNerTask(Task[Any]):
     weights: Tensors
 
     def find_splits(self, path: Path) -> dict[str, Path]:
-        return dataset.find_splits(path)
+        named = [Path(one) for split, one in self.context.job.data.items() if split != "train"]
+        return data_files.find_splits(path, self.context.report, named)
 
     def read(self, path: Path) -> Iterator[Example[Sentence] | BadRecord]:
         return dataset.read_sentences(path, self.context)
 
     def review(self, given: Mapping[str, Sequence[Example[Sentence]]]) -> None:
-        dataset.review(given, self.context)
+        labels = None
+        if given["train"]:
+            labels = dataset.label_list_for(given["train"][0].file, self.context)
+        self.context.report(*review.findings(given, labels))
+        self.training = given["train"]
         self.types = dataset.types_in(given["train"])
         self.by_character = dataset.is_by_character([example.item for example in given["train"]])
 
@@ -69,7 +77,7 @@ class ErnieNerTask(Task[Any]):
         return self.types
 
     def describe(self, items: Sequence[Sentence]) -> str:
-        return f"{sum(len(one.spans) for one in items)} entities of {len(self.types)} types"
+        return dataset.summary(items)
 
     def language(self, items: Sequence[Sentence]) -> str:
         return dataset.language(items)
@@ -80,10 +88,22 @@ class ErnieNerTask(Task[Any]):
         from .tagger import Tagger
 
         labels, settings = tags.tag_set(self.types), self.context.config.task
-        tokenizer = network.create_tokenizer(found)
+        faults: list[Finding] = []
+        try:
+            tokenizer = network.create_tokenizer(found, self.context.report)
+        except Refused as refusal:  # the tensors' faults are told in the same run
+            faults += refusal.findings
+        else:
+            limit = settings["max_unknown"]
+            self.context.report(*coverage.findings(self.training, tokenizer, limit))
+        try:
+            self.model = network.create_model(found, labels)
+            self.weights = network.fit(found, self.model, labels, self.context.report)
+        except Refused as refusal:
+            faults += refusal.findings
+        if faults:
+            raise Refused(*faults)
         self.tokenizer = Keyed([file_sha256(found.vocabulary), found.lower_case], tokenizer)
-        self.model = network.create_model(found, labels)
-        self.weights = network.fit(found, self.model, labels, self.context.report)
         longest = min(settings["max_length"], self.model.config.max_position_embeddings)
         self.tagger = Tagger(tokenizer, longest, settings["overlap"])
         return found.files, list(self.weights)

@@ -16,6 +16,11 @@ def is_chinese(character: str) -> bool:
     return bool(_CHINESE.match(character))
 
 
+def composed(token: str) -> str:
+    """macOS and some editors store an accent apart from its letter, which vocabularies don't."""
+    return unicodedata.normalize("NFC", token)
+
+
 def word_offsets(text: str, *, by_character: bool = False) -> Iterator[tuple[int, int]]:
     """Start and end of each word. A Chinese character, a mark or a symbol is a word by itself."""
     start, end, may_grow = 0, 0, False

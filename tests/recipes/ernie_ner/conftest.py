@@ -1,5 +1,7 @@
 import itertools
+import json
 import warnings
+from pathlib import Path
 
 import pytest
 
@@ -7,6 +9,7 @@ with warnings.catch_warnings():  # upstream's imports have deprecations of their
     warnings.simplefilter("ignore")
     import paddlenlp.transformers  # noqa: F401
 
+from oarlock.worker import BadRecord, Refused
 from recipes.ernie_ner.task import ErnieNerTask
 from tests.support import ROOT
 from tests.support.bert import write_bert
@@ -22,9 +25,55 @@ def bert(tmp_path):
 def tune(tmp_path, bert):
     numbers = itertools.count()
 
-    def make(data, base=bert, paths=None, **changes):
+    def make(data, /, base=bert, paths=None, **changes):
         folder, paths = tmp_path / f"run{next(numbers)}", {"train": data, **(paths or {})}
         recipe = ROOT / "recipes/ernie_ner"
         return InProcess(ErnieNerTask, recipe, folder, paths=paths, base=base, **changes)
 
     return make
+
+
+@pytest.fixture
+def check(tune, tmp_path):
+    """Check a folder of files as `--data-only` does. Each is text, or a list of JSON records."""
+    numbers = itertools.count()
+
+    def run(files, **settings):
+        folder = tmp_path / f"data{next(numbers)}"
+        for name, content in (files if isinstance(files, dict) else {"train": files}).items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            text = content if isinstance(content, str) else "\n".join(map(json.dumps, content))
+            (folder / name).write_text(text, "utf-8")
+        return Checked(tune(folder, task=settings), folder)
+
+    return run
+
+
+class Checked:
+    def __init__(self, run, folder):
+        given = {}
+        context, task, self.bad = run.context, run.task, []
+        try:
+            for split, path in task.find_splits(folder).items():
+                records = list(task.read(path))
+                given[split] = [one for one in records if not isinstance(one, BadRecord)]
+                self.bad += [one for one in records if isinstance(one, BadRecord)]
+            task.review(given)
+        except Refused as refusal:
+            context.report(*refusal.findings)
+        self.examples = given.get("train", [])
+        self.splits = {split: len(examples) for split, examples in given.items()}
+        self.findings = [*self.bad, *context.findings]
+        self.sentences = [(one.item.tokens, one.item.spans) for one in self.examples]
+
+    @property
+    def faults(self):
+        """Code, file name and line of all but the notes."""
+        return [
+            (one.code, Path(one.file).name, one.line)
+            for one in self.findings
+            if getattr(one, "severity", "") != "note"
+        ]
+
+    def said(self, code):
+        return "\n".join(f"{one.message}\n{one.fix}" for one in self.findings if one.code == code)

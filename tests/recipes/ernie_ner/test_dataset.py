@@ -79,11 +79,13 @@ def test_faults_have_their_code_and_line(read):
 )
 def test_the_shared_sets_are_found_and_read_whole(tune, shared_data, name, counts, language):
     task = tune(shared_data).task
-    splits = [
-        list(task.read(file)) for file in task.find_splits(shared_data / "ner" / name).values()
-    ]
-    assert [len([example.item for example in split]) for split in splits] == counts
-    assert dataset.language([example.item for example in splits[0]]) == language
+    found = task.find_splits(shared_data / "ner" / name)
+    splits = {split: list(task.read(file)) for split, file in found.items()}
+    assert [len([example.item for example in split]) for split in splits.values()] == counts
+    assert dataset.language([example.item for example in splits["train"]]) == language
+    task.review(splits)
+    faults = {one.code for one in task.context.findings if one.severity != "note"}
+    assert faults <= {"conflicting-tags"}  # a repeated sentence, tagged in two ways
 
 
 @pytest.mark.parametrize(("system", "f1"), [("uh_ritual", 0.4186), ("spinningbytes.txt", 0.4078)])

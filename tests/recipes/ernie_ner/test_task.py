@@ -5,6 +5,7 @@ import paddle
 import pytest
 from paddlenlp.transformers import AutoModelForTokenClassification, AutoTokenizer
 
+from oarlock.worker import Refused
 from tests.support.bert import write_bert
 
 PHRASES = {
@@ -69,3 +70,18 @@ def test_micro_batches_weigh_their_tags_as_the_whole_batch_does(tune, data, tmp_
         whole.series("train/grad_norm"), rel=1e-3
     )
     assert whole.events("decision")[0]["value"] == 3e-4
+
+
+def test_a_set_smaller_than_a_batch_trains_and_is_summarised(tune, tmp_path):
+    (tmp_path / "few.txt").write_text("a B-X\nb O\nc B-X\n\nd B-Y\n")
+    run = tune(tmp_path / "few.txt").run()
+    assert run.events("data")[0]["examples"] == {"train": 1, "dev": 1}
+    assert "dev/f1" in run.results()
+    summary = "1 to 3 tokens long, median 1; 3 entities of 2 types (X 2, Y 1)"
+    assert any(summary in one.get("detail", "") for one in run.events("stage"))
+
+    weights = run.context.run.model / "model_state.pdparams"
+    body = {name: one for name, one in paddle.load(str(weights)).items() if "ernie" in name}
+    paddle.save(body, str(weights))
+    with pytest.raises(Refused, match="no head"):
+        list(run.task.predict(weights.parent, ["a"], tmp_path))
