@@ -26,13 +26,7 @@ class Columns:
 
 
 def choose(table: Table, settings: Mapping[str, Any]) -> Columns:
-    if table.width > MOST_COLUMNS:
-        message = f"the file has {table.width} columns; the limit is {MOST_COLUMNS}"
-        raise Refused(error("too-many-columns", message, "Give one image a line.", table.file))
-    used = {at for row in table.rows for at, cell in enumerate(row.cells) if cell}
-    filled = [at for at in range(table.width) if at in used]
-    image = _given(table, "image_column", settings)
-    image = _image(table, filled) if image is None else image
+    filled, image = _filled(table), image_in(table, settings)
     label = _given(table, "label_column", settings)
     others = [at for at in filled if at not in (image, label)]
     split = next((at for at in others if _is_split(table, at, len(filled))), None)
@@ -45,6 +39,11 @@ def choose(table: Table, settings: Mapping[str, Any]) -> Columns:
     return Columns(image, {at: heading(table, at) for at in found}, split)
 
 
+def image_in(table: Table, settings: Mapping[str, Any]) -> int:
+    given = _given(table, "image_column", settings)
+    return _image(table, _filled(table)) if given is None else given
+
+
 def heading(table: Table, column: int) -> str:
     return "".join(table.header[column : column + 1]) or f"column {column + 1}"
 
@@ -52,6 +51,14 @@ def heading(table: Table, column: int) -> str:
 def split_named(cell: str) -> str | None:
     name = Path(names.folded(cell).replace("/", " "))
     return next(iter(named_splits([name], needs_train=False)), None)
+
+
+def _filled(table: Table) -> list[int]:
+    if table.width > MOST_COLUMNS:
+        message = f"the file has {table.width} columns; the limit is {MOST_COLUMNS}"
+        raise Refused(error("too-many-columns", message, "Give one image a line.", table.file))
+    used = {at for row in table.rows for at, cell in enumerate(row.cells) if cell}
+    return [at for at in range(table.width) if at in used]
 
 
 def _given(table: Table, key: str, settings: Mapping[str, Any]) -> int | None:

@@ -77,7 +77,7 @@ class Layouts:
         if _PAPERWORK.search(file.name):
             return False
         try:
-            return self._lists.open(file).names_images()
+            return self._lists.names_images(file)
         except Refused:  # reading it as data will say why
             is_table = file.suffix.lower() != ".txt" or file.name.lower() in label_lists.FILES
             return is_table or columns.split_named(file.name) is not None

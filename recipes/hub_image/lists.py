@@ -29,11 +29,6 @@ class ListFile:
     def columns(self) -> columns.Columns:
         return columns.choose(self.table, self.context.config.task)
 
-    def names_images(self) -> bool:
-        rows = tables.sample(self.table.rows)
-        named = sum(any(map(names.is_image, row.cells)) for row in rows)
-        return 2 * named >= len(rows) > 0 or bool(rows and not named and self.table.header)
-
     def parts(self) -> dict[str, list[Row]]:
         """Its rows by their split, if a column gives that. Rows with none go with train."""
         parts: dict[str, list[Row]] = {}
@@ -68,6 +63,19 @@ class Lists:
             table = tables.parse(file, read_lines(file, notes.append))
             self._files[file] = ListFile(table, notes, self._context)
         return self._files[file]
+
+    def names_images(self, file: Path) -> bool:
+        """By their suffix, or by ids that lead to image files."""
+        table = self.open(file).table
+        rows = tables.sample(table.rows)
+        if named := sum(any(map(names.is_image, row.cells)) for row in rows):
+            return 2 * named >= len(rows)
+        if not rows or not (table.header or columns.split_named(file.name)):
+            return False
+        column = columns.image_in(table, self._context.config.task)
+        ids = [(row.cell(column), row.cells[-1]) for row in rows]
+        root = self._root(file, ids)
+        return any(decoding.is_file(self._locator.locate(root, *one)) for one in ids)
 
     def read(self, file: Path, part: str | None = None) -> Iterator[Listed | BadRecord]:
         source, report = self.open(file), self._context.report

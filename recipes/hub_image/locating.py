@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from oarlock.worker import Refused, error
@@ -28,6 +29,7 @@ class Root:
 class Locator:
     def __init__(self) -> None:
         self._listings: dict[Path, dict[str, list[Path]]] = {}
+        self._subfolders = cache(folders.subfolders)
 
     def locate(self, root: Root, written: str, label: str) -> Path:
         """The file, or where it should have been."""
@@ -48,7 +50,7 @@ class Locator:
     def root_of(self, file: Path, rows: Sequence[tuple[str, str]]) -> Root:
         """The one under which most of these (path, label) rows exist; the nearest wins a tie."""
         best, most = [Root(file.parent)], 0
-        for equals in _candidates(file, rows[0][0] if rows else ""):
+        for equals in _candidates(file, rows[0][0] if rows else "", self._subfolders):
             counts = {root: self._count(root, rows) for root in equals}
             if (highest := max(counts.values(), default=0)) > most:
                 best, most = [root for root in equals if counts[root] == highest], highest
@@ -77,7 +79,9 @@ class Locator:
         return [one for one in matches if one.name == name] or matches
 
 
-def _candidates(file: Path, path: str) -> Iterator[list[Root]]:
+def _candidates(
+    file: Path, path: str, subfolders: Callable[[Path], list[Path]]
+) -> Iterator[list[Root]]:
     """Groups of equally likely roots, the likeliest first."""
     home = file.parent
     yield [Root(home)]
@@ -86,8 +90,8 @@ def _candidates(file: Path, path: str) -> Iterator[list[Root]]:
             yield [Root(home, dropped)]
         return
     yield [Root(home, by_label=True)]
-    children = folders.subfolders(home)[:_MOST_FOLDERS]
-    below = [one for child in children for one in folders.subfolders(child)][:_MOST_FOLDERS]
+    children = subfolders(home)[:_MOST_FOLDERS]
+    below = [one for child in children for one in subfolders(child)[:_MOST_FOLDERS]][:_MOST_FOLDERS]
     if split := split_named(file.name):  # train/1.jpg and test/1.jpg are different pictures
         for level in (children, below):
             own = [one for one in level if split_named(one.name) == split]

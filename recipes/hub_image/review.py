@@ -32,7 +32,7 @@ def _near_twins(firsts: Mapping[str, Example[Photo]]) -> Iterator[Finding]:
         if (twin := seen.setdefault(names.likeness(label), label)) != label:
             message = f"the labels {twin!r} and {label!r} are almost the same, but are two classes"
             fix = "If they are one, spell them alike."
-            yield warning("similar-labels", message, fix, first.file, first.line)
+            yield warning("twin-labels", message, fix, first.file, first.line)
 
 
 def _untrained(label_list: LabelList, classes: Collection[str]) -> Iterator[Finding]:

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from oarlock.worker import BadRecord
-from recipes.hub_image import names
+from oarlock.worker import BadRecord, Refused
+from recipes.hub_image import folders, names
 
 
 @pytest.fixture
@@ -92,7 +92,7 @@ def test_every_bad_file_is_reported_at_once_or_set_aside(check, photos):
 def test_near_twin_labels_are_pointed_out(check, photos, twin):
     rows = [f"red/photo {n}.png,{'red' if n < 5 else twin}\n" for n in range(10)]
     (photos / "train.csv").write_text("".join(rows))
-    assert check().faults(photos) == [("similar-labels", "train.csv", 6)]
+    assert check().faults(photos) == [("twin-labels", "train.csv", 6)]
 
 
 def test_labels_that_only_look_alike_are_not_twins():
@@ -146,3 +146,10 @@ def test_real_photos_raise_no_false_alarm(check, shared_data):
     faults = checked.faults(shared_data)
     assert [code for code, *_ in faults if code != "duplicate"] == []
     assert "5 classes (daisy 120, dandelion 120, roses 120," in checked.summary
+
+
+def test_a_folder_that_cannot_be_listed_is_refused(photos):
+    with pytest.raises(Refused) as raised:
+        folders.entries(photos / "gone")
+    (finding,) = raised.value.findings
+    assert (finding.code, finding.file) == ("unreadable-file", str(photos / "gone"))

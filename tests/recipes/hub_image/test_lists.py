@@ -157,6 +157,18 @@ def test_a_first_record_with_no_suffix_is_not_taken_for_a_title(check, write, ph
     assert check().faults(photos) == [("missing-image", "train.txt", 1)]
 
 
+def test_lists_of_ids_are_found_as_splits(check, photos):
+    rows = [f"{path.removesuffix('.png')}\t{label}\n" for path, label in PHOTOS]
+    (photos / "train.txt").write_text("".join(rows[::2]))
+    (photos / "val.txt").write_text("".join(rows[1::2]))
+    assert check().summary.startswith("15 train, 15 dev")
+
+
+def test_a_table_of_other_things_leaves_the_folders_alone(check, clean, photos):
+    (photos / "colours.csv").write_text("id,class\n1,Red\n2,Blue\n3,Green\n")
+    assert (check().digests, check().faults(photos)) == (clean, [])
+
+
 def test_a_list_with_no_labels_is_refused(check, write, photos):
     assert check(write("{n}.png")).faults(photos) == [("no-labels", "train.csv", None)]
 
@@ -185,3 +197,14 @@ def test_odd_text_is_parsed_in_linear_time(tmp_path, unit):
     started = time.process_time()
     assert tables.parse(tmp_path / "a.csv", lines).rows
     assert time.process_time() - started < 1
+
+
+def test_a_skipped_title_is_noted_with_its_line(check, write):
+    write("{path},{label}", "My photos\n\nfile,label")
+    assert [one.line for one in check().findings if one.code == "not-a-record"] == [1, 3]
+
+
+def test_two_dev_lists_are_refused(check, write, photos):
+    for name in ("train.csv", "dev.csv", "val.csv"):
+        write("{path},{label}", name=name)
+    assert check().faults(photos) == [("ambiguous-split", ".", None)]
