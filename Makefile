@@ -21,7 +21,7 @@ test_inside = cd $(ROOT) && .venv/bin/oarlock env shell $(1) -- python scripts/p
 LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.10
 
 .PHONY: help install install-dev finetune check test lint lock
-.PHONY: bench bench-voice bench-entities bench-images
+.PHONY: bench bench-voice bench-alignment bench-entities bench-images
 
 help:
 	@echo 'make finetune RECIPE=name [DATA=path] [BASE=name] [ARGS="overrides"]'
@@ -53,10 +53,13 @@ test: lint
 	$(call test_inside,paddlehub,tests/recipes/hub_image)
 	cd $(ROOT) && .venv/bin/pytest
 
-bench: bench-voice bench-entities bench-images
+bench: bench-voice bench-alignment bench-entities bench-images
 
 bench-voice: install
 	cd $(ROOT) && .venv/bin/python -m benchmarks.voice_quality
+
+bench-alignment: install
+	cd $(ROOT) && .venv/bin/python -m benchmarks.alignment_quality
 
 bench-entities: install
 	cd $(ROOT) && .venv/bin/python -m benchmarks.entity_quality

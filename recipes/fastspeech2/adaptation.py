@@ -1,54 +1,73 @@
-"""Turn a base into the model that will learn the new voice."""
+"""Turn a base into the model that will learn the new voices."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from oarlock.worker import Context, Entry, Start, Tensors, load_weights, note
+from oarlock.worker import Context, Start, load_weights, note
 
 from . import features, network, speakers
 from .bundle import Bundle
-from .voice import Voice
+from .data.clip import Clip
+from .network import Loaded
+from .voices import Voices
 
 
-def begin(
-    base: Bundle,
-    weights: Tensors,
-    moments: Tensors,
-    name: str,
-    entries: Sequence[Entry],
-    context: Context,
-) -> tuple[Start, Voice]:
-    """`weights` is empty for a base that is untrained."""
-    tuned = replace(base, statistics=base.statistics or features.statistics(entries))
-    if base.speakers:
-        tuned = replace(tuned, speakers=[*base.speakers, speakers.free_name(name, base.speakers)])
-    voice = Voice(tuned, len(base.speakers) or None)
-    _report_stand_ins(voice, entries, context)
-    model = network.create(tuned)
-    if not weights:
+def begin(base: Loaded, clips: Sequence[Clip], context: Context) -> tuple[Start, Voices]:
+    names = sorted({clip.voice for clip in clips})
+    statistics = base.bundle.statistics or features.statistics(clip.entry for clip in clips)
+    tuned = _with_voices(replace(base.bundle, statistics=statistics), names)
+    _report_stand_ins(tuned, clips, context)
+    model, moments = network.create(tuned), base.moments
+    if not base.weights:
         context.report(note("untrained-base", "the model starts at random, and nothing is frozen"))
-    elif not base.speakers:
-        load_weights(model, weights)
+    elif not tuned.speakers:
+        load_weights(model, base.weights)
         message = "the base has one voice and no speaker table, so that voice itself is changed"
         context.report(note("single-speaker", message))
     else:
-        source = context.decide(
-            "nearest_speaker", lambda: speakers.nearest(model, weights, voice, entries, context)
-        )
-        load_weights(model, speakers.with_new_row(weights, source))
+        sources = [_source(base, tuned, name, clips, context) for name in names]
+        new = [source for source in sources if source is not None]
+        load_weights(model, speakers.with_new_rows(base.weights, new))
         moments = speakers.without_table_moments(moments)
-        message = (
-            f"{tuned.speakers[-1]} is speaker {voice.speaker}, a new row that starts from the "
-            f"nearest voice, {base.speakers[source]}"
-        )
-        context.report(note("new-speaker", message))
-    return Start(model, moments), voice
+    return Start(model, moments), Voices(tuned)
 
 
-def _report_stand_ins(voice: Voice, entries: Sequence[Entry], context: Context) -> None:
-    phones = sorted({phone for entry in entries for phone in entry.facts["phones"]})
-    if lacking := [
-        f"{voice.stand_in(one)} for {one}" for one in phones if voice.stand_in(one) != one
-    ]:
+def _with_voices(base: Bundle, names: Sequence[str]) -> Bundle:
+    """A voice that the base was tuned on keeps its row. Any other speaker's is left alone."""
+    rows = list(base.speakers)
+    voices = {name: base.voices.get(name) for name in names}
+    for name in (name for name in names if rows and voices[name] is None):
+        voices[name] = len(rows)
+        rows.append(speakers.free_name(name, rows))
+    return replace(base, speakers=rows, voices=voices)
+
+
+def _source(
+    base: Loaded, tuned: Bundle, name: str, clips: Sequence[Clip], context: Context
+) -> int | None:
+    """The row that a new voice starts from."""
+    row, known = tuned.voices[name], base.bundle.speakers
+    assert row is not None
+    if row < len(known):
+        context.report(note("continued-speaker", f"{name} is speaker {row}, and trains on"))
+        return None
+    own = [clip for clip in clips if clip.voice == name]
+    decision = "nearest_speaker" if len(tuned.voices) == 1 else f"nearest_speaker.{name}"
+    source = context.decide(
+        decision, partial(speakers.nearest, base.model, base.bundle, own, context)
+    )
+    message = (
+        f"{tuned.speakers[row]} is speaker {row}, a new row that starts from the nearest voice, "
+        f"{known[source]}"
+    )
+    context.report(note("new-speaker", message))
+    return source
+
+
+def _report_stand_ins(bundle: Bundle, clips: Sequence[Clip], context: Context) -> None:
+    phones = sorted({phone for clip in clips for phone in clip.entry.facts["phones"]})
+    stand_in = bundle.phone_set.stand_in
+    if lacking := [f"{stand_in(one)} for {one}" for one in phones if stand_in(one) != one]:
         message = f"the base lacks some phones, so it gets {', '.join(lacking)}"
         context.report(note("phone-stand-in", message))

@@ -2,18 +2,30 @@
 
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import yaml
 
-from oarlock.worker import Array, Finding, Refused, Tensors, error, read_lines
+from oarlock.worker import (
+    Array,
+    Finding,
+    Refused,
+    Tensors,
+    error,
+    read_json,
+    read_lines,
+    write_json,
+)
 
 from . import snapshots
 from .features import KINDS, AudioSettings
-from .lexicon import unstressed
+from .text import lexicon
+from .text.lexicon import Lexicon
+from .text.phones import PhoneSet
 
 CONFIG, PHONES, SPEAKERS, NOTICE = (
     "default.yaml",
@@ -22,12 +34,11 @@ CONFIG, PHONES, SPEAKERS, NOTICE = (
     "NOTICE",
 )
 
-_ARPABET = (
-    "AA AE AH AO AW AY B CH D DH EH ER EY F G HH IH IY JH K L M N NG OW OY P R S SH T TH UH UW V W "
-    "Y Z ZH"
-)
+VOICES = "oarlock.json"
+
+_LOG_MEL_RANGE = (-12.0, 3.0)  # far wider than speech; keeps an untrained model's sound finite
 _UNSUPPORTED = {"reduction_factor": 1, "enable_speaker_classifier": False, "tone_embed_dim": None}
-_RESTORE = "Restore the file from the original bundle."
+RESTORE = "Restore the file from the original bundle."
 
 Part = TypeVar("Part")
 Report = Callable[[Finding], None]
@@ -42,9 +53,20 @@ class Bundle:
     speakers: list[str]  # by id; empty if the model has one voice and no table
     statistics: Tensors  # empty, like `snapshot`, until the model has been trained
     snapshot: Path | None
+    # What Oarlock adds to a bundle that it has tuned.
+    voices: dict[str, int | None] = field(default_factory=dict)  # each one's speaker id
+    lexicon: Lexicon = field(default_factory=Lexicon)
+
+    @cached_property
+    def phone_set(self) -> PhoneSet:
+        return PhoneSet(self.phones)
+
+    def log_mel(self, normalised: Array) -> Array:
+        mean, scale = self.statistics["speech"]
+        return np.asarray(np.clip(normalised * scale + mean, *_LOG_MEL_RANGE))
 
     def files(self) -> list[Path]:
-        names = [CONFIG, PHONES, SPEAKERS, *(f"{kind}_stats.npy" for kind in KINDS)]
+        names = [CONFIG, PHONES, SPEAKERS, lexicon.FILE, *(f"{kind}_stats.npy" for kind in KINDS)]
         files = [self.folder / name for name in names if (self.folder / name).is_file()]
         return [*files, self.snapshot] if self.snapshot else files
 
@@ -70,13 +92,19 @@ def read(path: Path, report: Report, *, trained: bool = True) -> Bundle:
     if trained:
         for kind, width in zip(KINDS, (settings.n_mels, 1, 1), strict=True):
             file = folder / f"{kind}_stats.npy"
-            statistics[kind] = attempt(lambda: _statistics(file, width), np.empty(0))  # noqa: B023
+            statistics[kind] = attempt(lambda: read_statistics(file, width), np.empty(0))  # noqa: B023
         snapshot = path if path.suffix == ".pdz" else snapshots.newest_in(folder)
         if snapshot is None:
             faults.append(_missing(folder / "snapshot_iter_N.pdz"))
     if faults:
         raise Refused(*faults)
-    return Bundle(folder, config, settings, phones, speakers, statistics, snapshot)
+    voices = _voices(folder / VOICES, speakers)
+    words = (
+        lexicon.read(folder / lexicon.FILE, report)
+        if (folder / lexicon.FILE).is_file()
+        else Lexicon()
+    )
+    return Bundle(folder, config, settings, phones, speakers, statistics, snapshot, voices, words)
 
 
 def write(bundle: Bundle, folder: Path) -> None:
@@ -89,6 +117,17 @@ def write(bundle: Bundle, folder: Path) -> None:
             (folder / name).write_bytes(rows.encode())
     for kind, values in bundle.statistics.items():
         np.save(folder / f"{kind}_stats.npy", values)
+    if bundle.lexicon.entries:
+        bundle.lexicon.write(folder / lexicon.FILE)
+    first = next(iter(bundle.voices.values()))
+    write_json(folder / VOICES, {"version": 1, "speaker_id": first, "voices": bundle.voices})
+
+
+def read_yaml(file: Path, report: Report) -> Any:
+    try:
+        return yaml.safe_load("\n".join(line for _, line in read_lines(file, report)))
+    except yaml.YAMLError as problem:
+        raise Refused(error("bad-bundle", f"this is not YAML\n{problem}", RESTORE, file)) from None
 
 
 def _folder(path: Path) -> Path:
@@ -105,14 +144,11 @@ def _folder(path: Path) -> Path:
 
 
 def _missing(file: Path) -> Finding:
-    return error("incomplete-bundle", f"the bundle has no {file.name}", _RESTORE, file.parent)
+    return error("incomplete-bundle", f"the bundle has no {file.name}", RESTORE, file.parent)
 
 
 def _config(file: Path, report: Report) -> tuple[dict[str, Any], AudioSettings]:
-    try:
-        config = yaml.safe_load("\n".join(line for _, line in read_lines(file, report)))
-    except yaml.YAMLError as problem:
-        raise Refused(error("bad-bundle", f"this is not YAML\n{problem}", _RESTORE, file)) from None
+    config = read_yaml(file, report)
     if not (isinstance(config, dict) and isinstance(config.get("model"), dict)):
         message = "this is not a FastSpeech2 config: it has no model section"
         raise Refused(error("not-a-bundle", message, "Give the acoustic model's bundle.", file))
@@ -126,7 +162,7 @@ def _config(file: Path, report: Report) -> tuple[dict[str, Any], AudioSettings]:
         and not (name in nullable and not config.get(name))
     ]:
         message = f"these audio settings are missing or of the wrong type: {', '.join(wrong)}"
-        raise Refused(error("bad-bundle", message, _RESTORE, file))
+        raise Refused(error("bad-bundle", message, RESTORE, file))
     for key, supported in _UNSUPPORTED.items():
         if config["model"].get(key, supported) != supported:
             message = f"model.{key} is {config['model'][key]}, which this recipe cannot train"
@@ -142,33 +178,47 @@ def _id_map(file: Path, report: Report) -> list[str]:
         if parts := line.rsplit(maxsplit=1):
             if len(parts) != 2 or not parts[1].isdecimal() or int(parts[1]) in names:
                 message = "each line must be a name and an id of its own"
-                raise Refused(error("bad-bundle", message, _RESTORE, file, number))
+                raise Refused(error("bad-bundle", message, RESTORE, file, number))
             names[int(parts[1])] = parts[0].strip()
     if not names or sorted(names) != list(range(len(names))):
-        raise Refused(error("bad-bundle", "the ids must run from 0 without a gap", _RESTORE, file))
+        raise Refused(error("bad-bundle", "the ids must run from 0 without a gap", RESTORE, file))
     return [names[number] for number in range(len(names))]
+
+
+def _voices(file: Path, speakers: list[str]) -> dict[str, int | None]:
+    if not file.is_file():
+        return {}
+    try:
+        stored = read_json(file)
+        number = stored["speaker_id"]
+        voices = stored.get("voices") or {"voice" if number is None else speakers[number]: number}
+        if all(row in (range(len(speakers)) or [None]) for row in voices.values()):
+            return dict(voices)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        pass
+    raise Refused(error("bad-bundle", f"the file does not agree with {SPEAKERS}", RESTORE, file))
 
 
 def _phones(file: Path, report: Report) -> list[str]:
     phones = _id_map(file, report)
-    known = set(map(unstressed, phones))
-    if absent := [phone for phone in [*_ARPABET.split(), "sp"] if phone not in known]:
-        message = f"the base does not speak English\nIts phones lack {' '.join(absent)}."
-        raise Refused(error("unsupported-base", message, "Use an English base.", file))
+    if not PhoneSet(phones).languages:
+        message = "the base does not speak English or Mandarin\nIt lacks their phones, or sp."
+        fix = "Use a base whose phones are stressed ARPAbet, or initials and toned finals."
+        raise Refused(error("unsupported-base", message, fix, file))
     return phones
 
 
-def _statistics(file: Path, width: int) -> Array:
+def read_statistics(file: Path, width: int) -> Array:
     if not file.is_file():
         raise Refused(_missing(file))
     try:
         values = np.load(file, allow_pickle=False).astype(np.float32)
     except (ValueError, EOFError, AttributeError):
-        raise Refused(error("bad-bundle", "this is not a NumPy array", _RESTORE, file)) from None
+        raise Refused(error("bad-bundle", "this is not a NumPy array", RESTORE, file)) from None
     if values.shape != (2, width):
         message = f"the statistics have the shape {list(values.shape)}, not [2, {width}]"
-        raise Refused(error("bad-bundle", message, _RESTORE, file))
+        raise Refused(error("bad-bundle", message, RESTORE, file))
     if not (np.isfinite(values).all() and (values[1] > 0).all()):
         message = "the statistics must be finite, and their scales above zero"
-        raise Refused(error("bad-bundle", message, _RESTORE, file))
+        raise Refused(error("bad-bundle", message, RESTORE, file))
     return np.asarray(values)

@@ -11,10 +11,9 @@ import numpy as np
 from oarlock.worker import BadRecord, Computed, Entry, Tensors
 
 from . import audio
-from .alignment import SILENCE
+from .text.phones import LONG_PAUSE, SHORT_PAUSE, SILENCE
 
 KINDS = ("speech", "pitch", "energy")
-SHORT_PAUSE, LONG_PAUSE = "sp", "spl"
 
 _LONG_PAUSE_FRAMES = 14  # as in PaddleSpeech's own preparation
 _SMALLEST_SCALE = 1e-5
@@ -42,7 +41,8 @@ def extract(recording: Path, alignment: Entry, settings: AudioSettings) -> Compu
 
     hop = settings.n_shift
     # Rounding the boundaries, not the durations, makes the durations add up to the frames.
-    bounds = np.round(np.array(alignment.facts["bounds"]) * settings.fs / hop).astype(np.int64)
+    # DTW's all lie at half frames, and must all go the same way.
+    bounds = (np.array(alignment.facts["bounds"]) * settings.fs / hop + 0.501).astype(np.int64)
     # A phone at the edge of a tightly cut clip may have no frame, and would get a pitch of 1 Hz.
     ramp = np.arange(len(bounds))
     bounds = np.maximum.accumulate(bounds - ramp) + ramp

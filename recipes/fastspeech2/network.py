@@ -1,15 +1,41 @@
 """PaddleSpeech's FastSpeech2, holding exactly the tensors of a bundle."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from paddlespeech.t2s.models.fastspeech2 import FastSpeech2
 
-from oarlock.worker import Finding, Refused, Tensors, error, fit_tensors, note, weights_of
+from oarlock.worker import (
+    Finding,
+    Refused,
+    Tensors,
+    error,
+    fit_tensors,
+    load_weights,
+    note,
+    weights_of,
+)
 
 from . import snapshots, upstream
 from .bundle import CONFIG, Bundle
+
+
+@dataclass(frozen=True)
+class Loaded:
+    bundle: Bundle
+    model: Any
+    weights: Tensors  # empty, like the moments, for a base that is untrained
+    moments: Tensors
+
+
+def load(bundle: Bundle, report: Callable[[Finding], None]) -> Loaded:
+    model = create(bundle)
+    weights, moments = read_tensors(bundle, model, report)
+    if weights:
+        load_weights(model, weights)
+    return Loaded(bundle, model, weights, moments)
 
 
 def create(bundle: Bundle) -> Any:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from oarlock.worker import Refused, Snapshot, Tensors, error, read_pickle, stored_array
 
-_NAME_TABLE = "StructuredToParameterName@@"
+NAME_TABLE = "StructuredToParameterName@@"
 _STATE_KEY = re.compile(r"(.+)_(moment[12]|beta[12]_pow_acc)_\d+")
 
 
@@ -28,7 +28,7 @@ def read(file: Path) -> tuple[Tensors, Tensors, list[str]]:
         message = "this is a vocoder's snapshot" if is_vocoder else "the file has no main_params"
         raise Refused(error("not-a-bundle", message, "Give a FastSpeech2 bundle.", file))
     parameters = dict(content["main_params"])
-    generated = dict(parameters.pop(_NAME_TABLE, {}))
+    generated = dict(parameters.pop(NAME_TABLE, {}))
     generated |= {name: value[0] for name, value in parameters.items() if isinstance(value, tuple)}
     names = {theirs: ours for ours, theirs in generated.items()}
     moments, other = {}, []

@@ -1,185 +1,170 @@
 """The fastspeech2 recipe. Modules that import Paddle are imported where they are first needed."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oarlock.worker import (
-    Array,
-    BadRecord,
-    Base,
-    Context,
-    Entry,
-    Example,
-    Snapshot,
-    Start,
-    Task,
-    Tensors,
-    error,
-    load_weights,
-    note,
-    read_json,
-    warning,
-    write_json,
-)
+from oarlock.worker import BadRecord, Base, Context, Example, Snapshot, Start, Task, note
 
-from . import alignment, audio, bundle, features, snapshots
-from .bundle import Bundle
-from .dataset import Clip, Reader
+from . import audio, bundle, features, snapshots
+from .data import layouts, quality
+from .data.clip import Clip
+from .data.dataset import Reader, plain_name
+from .text import phones
+from .text.lexicon import Lexicon
 
 if TYPE_CHECKING:
-    from .voice import Voice
+    from .aligners.choice import Aligner
+    from .network import Loaded
+    from .vocoder import Vocoder
+    from .voices import Voices
 
-VOICE_FILE = "oarlock.json"
+# 1e-3 at the starter's width of 128, and near the tutorial's 1e-4 at the official 384.
+_HIGHEST_RATE, _NARROW_WIDTH = 1e-3, 128
 
 
 class FastSpeech2Task(Task[Clip]):
     unit = "clips"
     optional_layers = ("spk_embedding_table",)
 
-    base: Bundle
-    base_weights: Tensors
-    base_moments: Tensors
-    voice: "Voice"
+    base: "Loaded"
+    vocoder: "Vocoder | None"
+    aligner: "Aligner"
+    voices: "Voices"
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._reader = Reader(context)
+        self._trained: Sequence[Example[Clip]] = ()
+
+    def find_splits(self, path: Path) -> dict[str, Path]:
+        return layouts.find_splits(path)
 
     def read(self, path: Path) -> Iterator[Example[Clip] | BadRecord]:
         return self._reader.read(path)
 
     def review(self, given: Mapping[str, Sequence[Example[Clip]]]) -> None:
         self._reader.report_unused()
+        self._trained = given.get("train", ())
+        everything = [example for examples in given.values() for example in examples]
+        self.context.report(*quality.of_clips(everything), *quality.of_repeats(everything))
+        self.context.report(*quality.of_amount(self._trained))
+        if file := self.context.config.task["finetune_config"]:
+            message = "num_snapshots has no effect: a run keeps its best and its last checkpoint"
+            self.context.report(note("finetune-config", message, None, file))
 
     def labels(self, items: Sequence[Clip]) -> list[str]:
-        data = Path(self.context.job.data["train"])
-        name = self.context.config.task["speaker"] or (data if data.is_dir() else data.parent).name
-        return [_plain_name(name)]
+        return sorted({clip.voice for clip in items})
 
     def describe(self, items: Sequence[Clip]) -> str:
-        return f"{sum(clip.seconds for clip in items) / 60:.1f} minutes"
+        seconds, voices = [clip.seconds for clip in items], self.labels(items)
+        spoken = " and ".join(phones.LANGUAGE_NAMES[one] for one in sorted(_languages(items)))
+        speakers = f" by {len(voices)} voices" if len(voices) > 1 else ""
+        lengths = f"{min(seconds):.1f} to {max(seconds):.1f} s each"
+        return f"{sum(seconds) / 60:.1f} minutes of {spoken}{speakers}, {lengths}"
+
+    def language(self, items: Sequence[Clip]) -> str:
+        spoken = _languages(items)
+        return "mix" if len(spoken) > 1 else next(iter(spoken), phones.ENGLISH)
 
     def check_base(self, base: Base) -> tuple[Sequence[Path], Sequence[str]]:
-        self.base = bundle.read(Path(base.path), self.context.report, trained=base.trained)
-        from . import network
-
-        model = network.create(self.base)
-        self.base_weights, self.base_moments = network.read_tensors(
-            self.base, model, self.context.report
+        context = self.context
+        found = bundle.read(Path(base.path), context.report, trained=base.trained)
+        found = replace(
+            found, lexicon=Lexicon(found.lexicon.entries | self._reader.lexicon.entries)
         )
-        return self.base.files(), [name for name, _ in model.named_parameters()]
+        from . import base_choice, network
+        from .aligners.choice import Aligner
+
+        context.report(*base_choice.findings(found, self._trained))
+        self.base = network.load(found, context.report)
+        self.vocoder = base_choice.find_vocoder(base, found, context)
+        self.aligner = Aligner(context, self.base)
+        files = [*found.files(), *(self.vocoder.files() if self.vocoder else [])]
+        return files, [name for name, _ in self.base.model.named_parameters()]
 
     def align(self, example: Example[Clip]) -> Clip:
-        clip, place = example.item, (example.file, example.line)
-        entry = self.context.cache.compute(alignment.align, clip.recording, clip.text)
-        for word, phones in entry.facts["guessed"].items():
-            message = f'"{word}" is in no dictionary, and is taken as {phones}'
-            fix = "If that is wrong, respell the word as it sounds."
-            self.context.report(note("guessed-pronunciation", message, fix, *place))
-        if entry.facts["score"] < alignment.DOUBTFUL_SCORE:
-            message = f"{example.name}: the text fits the recording poorly"
-            fix = "Listen to the clip, and correct its text or remove it."
-            self.context.report(warning("doubtful-alignment", message, fix, *place))
-        return replace(clip, prepared=entry)
+        return self.aligner.align(example)
 
     def features(self, example: Example[Clip]) -> Clip:
         clip, cache = example.item, self.context.cache
-        entry = cache.compute(features.extract, clip.recording, clip.entry, self.base.audio)
+        entry = cache.compute(features.extract, clip.recording, clip.entry, self.base.bundle.audio)
         return replace(clip, prepared=entry)
+
+    def after_stage(self, stage: str, examples: Sequence[Example[Clip]]) -> None:
+        if stage == "align":
+            self.aligner.summarise(examples)
 
     def build(self, items: Sequence[Clip]) -> Start:
         from . import adaptation
 
-        name = self.labels(items)[0]
-        start, self.voice = adaptation.begin(
-            self.base, self.base_weights, self.base_moments, name, _entries(items), self.context
-        )
+        start, self.voices = adaptation.begin(self.base, items, self.context)
         return start
+
+    def default_lr(self) -> float | None:
+        config = self.base.bundle.config
+        if self.context.config.task["finetune_config"]:  # where -1 means the base's own
+            rate = (config.get("optimizer") or {}).get("learning_rate")
+            return rate and float(rate)
+        return _HIGHEST_RATE * min(1.0, _NARROW_WIDTH / int(config["model"].get("adim", 384))) ** 2
+
+    def default_batch_size(self) -> int | None:
+        return self.base.bundle.config.get("batch_size")
 
     def length(self, item: Clip) -> int:
         return int(item.entry.facts["frames"])
 
     def loss(self, model: Any, items: Sequence[Clip]) -> Mapping[str, Any]:
-        return self.voice.loss(model, _entries(items))
+        return self.voices.forward(model, items).terms
 
     def loss_count(self, term: str, items: Sequence[Clip]) -> int:
-        return self.voice.loss_count(term, _entries(items))
+        return self.voices.loss_count(term, items)
 
     def evaluate(self, model: Any, items: Sequence[Clip]) -> Mapping[str, float]:
-        return self.voice.scores(model, _entries(items))
+        from . import scoring
+
+        return scoring.scores(model, self.voices, items)
 
     def assess(
         self, model: Any, examples: Sequence[Example[Clip]], folder: Path, split: str, moment: str
     ) -> Mapping[str, float]:
         if split == "dev":
-            self._speak(model, examples, folder, moment)
+            self._speak(model, [example.item for example in examples], folder, moment)
         return super().assess(model, examples, folder, split, moment)
 
-    def _speak(
-        self, model: Any, examples: Sequence[Example[Clip]], folder: Path, moment: str
-    ) -> None:
-        from . import synthesis
+    def _speak(self, model: Any, clips: Sequence[Clip], folder: Path, moment: str) -> None:
+        from .synthesis import Speaker
 
-        message = "the voice speaks through Griffin-Lim, which sounds rougher than a vocoder"
-        self.context.report(note("griffin-lim", message))
-        rate, chosen = self.base.audio.fs, examples[: self.context.config.task["spoken_clips"]]
-        for number, example in enumerate(self.context.each(chosen, "clips", f"speaking {moment}")):
-            clip, stem = example.item, f"{number + 1:02}-{_plain_name(example.item.recording.stem)}"
-            samples = synthesis.speak(model, self.voice, clip.text)
-            audio.write(folder / f"{stem}.{moment}.wav", samples, rate)
+        tuned, chosen = self.voices.bundle, clips[: self.context.config.task["spoken_clips"]]
+        rate = tuned.audio.fs
+        for number, clip in enumerate(self.context.each(chosen, "clips", f"speaking {moment}")):
+            stem = f"{number + 1:02}-{plain_name(clip.recording.stem)}"
+            speaker = Speaker(model, tuned, tuned.voices[clip.voice], self.vocoder)
+            # A user's alignment may spell a text that the front end could not.
+            sentences = [clip.entry.facts["phones"]] if clip.given else speaker.sentences(clip.text)
+            audio.write(folder / f"{stem}.{moment}.wav", speaker.say(sentences), rate)
             if moment == "after":
                 recording = audio.read_at(clip.recording, rate)
-                audio.write(folder / f"{stem}.recording.wav", recording, rate)
+                audio.write(folder / f"{stem}.recording.wav", [recording], rate)
 
     def package(self, model: Any, best: Snapshot, folder: Path) -> None:
+        from .vocoder import FOLDER
+
         if not self.context.config.task["save_optimizer"]:
             best = replace(best, moments={})
-        bundle.write(self.voice.bundle, folder)
+        bundle.write(self.voices.bundle, folder)
         snapshots.write(folder, best, {name: one.name for name, one in model.state_dict().items()})
-        write_json(folder / VOICE_FILE, {"version": 1, "speaker_id": self.voice.speaker})
+        if self.vocoder:
+            self.vocoder.write(folder / FOLDER)
 
     def predict(
         self, model_folder: Path, inputs: Sequence[str], output_folder: Path
     ) -> Iterator[dict[str, Any]]:
-        from . import network, synthesis
-        from .voice import Voice
+        from . import prediction
 
-        tuned = bundle.read(model_folder, self.context.report)
-        model = network.create(tuned)
-        load_weights(model, network.read_tensors(tuned, model, lambda _: None)[0])
-        voice = Voice(tuned, read_json(model_folder / VOICE_FILE)["speaker_id"])
-        for number, text in enumerate(self.context.each(inputs, "texts"), start=1):
-            try:
-                samples = synthesis.speak(model, voice, text)
-            except BadRecord as bad:
-                fix = "Give English text to speak."
-                self.context.report(error(bad.code, f"input {number}: {bad.message}", fix))
-                yield {"input": text, "error": bad.message}
-            else:
-                file = _write_numbered(output_folder, samples, tuned.audio.fs)
-                yield {"input": text, "audio": str(file)}
+        return prediction.predict(model_folder, inputs, output_folder, self.context)
 
 
-def _entries(clips: Sequence[Clip]) -> list[Entry]:
-    return [clip.entry for clip in clips]
-
-
-def _plain_name(name: str) -> str:
-    """Fit for a file name, and for an id map, which splits at spaces."""
-    return re.sub(r"[^\w-]+", "_", name)[:60].strip("_") or "voice"
-
-
-def _write_numbered(folder: Path, samples: Array, rate: int) -> Path:
-    folder.mkdir(parents=True, exist_ok=True)
-    numbers = count(1)
-    while True:
-        file = folder / f"speech-{next(numbers):03}.wav"
-        try:
-            audio.write(file, samples, rate)
-        except FileExistsError:
-            continue
-        return file
+def _languages(clips: Sequence[Clip]) -> set[str]:
+    return {language for clip in clips for language in clip.languages}

@@ -3,13 +3,22 @@
 Each has a test in tests/recipes/fastspeech2/test_upstream.py. Importing this imports no Paddle.
 """
 
+import importlib.util
+import logging
 import re
+import runpy
+import sys
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from unittest import mock
 
+from oarlock.worker import BadRecord
+
 LONGEST_PHONE_FRAMES = 400
 
+_MISREAD = str.maketrans("嗯呣噷麽", "恩恩哼么")
 _LONGEST_CARDINAL = 15
 _CURRENCIES = {
     "$": ("dollar", "cent", "cents"),
@@ -32,6 +41,56 @@ def pronunciation_guesser() -> Any:
 
     with mock.patch.dict(vars(g2p), cmudict=mock.Mock(dict=dict)):
         return g2p.G2p()
+
+
+@cache
+def pinyin_syllables() -> dict[str, list[str]]:
+    """Each toneless syllable's initial, if it has one, and final.
+
+    Importing the module that lists them would import Paddle, so it is run on its own.
+    """
+    package = importlib.util.find_spec("paddlespeech")
+    assert package is not None
+    file = Path(str(package.origin)).parent / "t2s" / "frontend" / "generate_lexicon.py"
+    table = runpy.run_path(str(file))["generate_lexicon"](with_erhua=True)
+    return {syllable: phones.split() for syllable, phones in table.items()}
+
+
+@cache
+def chinese_frontend() -> Any:
+    """PaddleSpeech's Chinese front end, on pypinyin.
+
+    It imports G2PW and a rhythm model whichever is asked for. They need packages that we leave
+    out, and download weights. jieba trusts any jieba.cache in the shared temporary folder.
+    """
+    import jieba
+
+    unused = ("g2pw", "rhy_prediction.rhy_predictor")
+    for name in (f"paddlespeech.t2s.frontend.{one}" for one in unused):
+        sys.modules.setdefault(name, mock.Mock())
+    from paddlespeech.t2s.frontend.zh_frontend import Frontend
+
+    jieba.setLogLevel(logging.WARNING)
+    with TemporaryDirectory() as jieba.dt.tmp_dir:
+        jieba.initialize()
+    return Frontend(g2p_model="pypinyin")
+
+
+def chinese_phones(clause: str) -> list[str]:
+    """Initials and toned finals for Chinese characters.
+
+    Upstream crashes on a character that pypinyin lacks, and gives 嗯, 呣 and 噷 finals that no
+    base has, which its id look-up turns into pauses. It simplifies 麼 to 麽, which is read mo2.
+    """
+    from pypinyin import Style, lazy_pinyin
+
+    frontend, clause = chinese_frontend(), clause.translate(_MISREAD)
+    for character in dict.fromkeys(clause):
+        if not any(lazy_pinyin(character, Style.FINALS, errors="ignore")):
+            message = f'no dictionary says how to read "{character}"'
+            raise BadRecord("unknown-character", message, "Give its pinyin in the lexicon.")
+    (phones,) = frontend._g2p([clause], merge_sentences=False)
+    return list(phones)
 
 
 def spell_numbers(text: str) -> str:

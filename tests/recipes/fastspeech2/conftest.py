@@ -13,7 +13,7 @@ with warnings.catch_warnings():  # upstream's imports have deprecations of their
     from paddlespeech.t2s.models.fastspeech2 import FastSpeech2
 
 from recipes.fastspeech2.task import FastSpeech2Task
-from tests.support import FASTSPEECH2
+from tests.support import FASTSPEECH2, MANDARIN
 from tests.support.worker import InProcess
 
 SMALL = {
@@ -32,6 +32,22 @@ def clips(tmp_path):
     for row in rows:
         shutil.copy(FASTSPEECH2 / f"sample/{row.split('|')[0]}.flac", folder)
     return folder
+
+
+@pytest.fixture
+def mandarin(tmp_path):
+    """Makes a folder of the synthetic Mandarin clips that these lists name."""
+
+    def make(*lists, name="小声", first=None):
+        folder = tmp_path / name
+        folder.mkdir(parents=True)
+        rows = [row for one in lists for row in (MANDARIN / one).read_text().splitlines()][:first]
+        (folder / "labels.txt").write_text("\n".join(rows) + "\n")
+        for row in rows:
+            shutil.copy(MANDARIN / f"clips/{row.split('|')[0]}.flac", folder)
+        return folder
+
+    return make
 
 
 @pytest.fixture

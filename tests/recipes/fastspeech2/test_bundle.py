@@ -128,6 +128,7 @@ def test_all_missing_files_are_named(make_bundle):
         ("default.yaml", "model: {}\nfs: fast", "fs, n_fft"),
         ("phone_id_map.txt", "a1 0\nb 1\nsp 2", "does not speak English"),
         ("speaker_id_map.txt", "a 0\nb 2", "without a gap"),
+        ("oarlock.json", '{"speaker_id": 9}', "does not agree"),
         ("speech_stats.npy", "<html>", "not a NumPy array"),
     ],
 )
@@ -155,8 +156,9 @@ def test_bundles_with_the_official_configs_are_accepted(shared_data, make_bundle
     model = network.create(bundle.read(folder, print))
     paddle.save({"main_params": model.state_dict()}, str(folder / "snapshot_iter_1.pdz"))
     run = adapt(folder).run(last="features")
-    assert run.task.base.audio.n_shift == official["n_shift"]
-    assert sum(values.size for values in run.task.base_weights.values()) > 37e6
+    assert run.task.base.bundle.audio.n_shift == official["n_shift"]
+    assert sum(values.size for values in run.task.base.weights.values()) > 37e6
+    assert run.task.default_lr() == pytest.approx(1.1e-4, rel=0.02)
 
 
 def test_the_starter_is_small_and_carries_its_notice():

@@ -1,6 +1,6 @@
 import pytest
 
-from recipes.fastspeech2 import english, lexicon
+from recipes.fastspeech2.text import dictionary, english, segments
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ from recipes.fastspeech2 import english, lexicon
     ],
 )
 def test_text_is_read_out(text, spoken):
-    assert " ".join(english.tokens(text)) == spoken
+    assert " ".join(english.tokens(segments.cleaned(text))) == spoken
 
 
 @pytest.mark.parametrize(
@@ -38,9 +38,9 @@ def test_text_is_read_out(text, spoken):
     ],
 )
 def test_every_word_has_a_pronunciation(word, phones, is_guessed):
-    found = lexicon.look_up(word)
+    found = dictionary.look_up(word)
     assert (" ".join(found.pronunciations[0]), found.is_guessed) == (phones, is_guessed)
 
 
 def test_a_very_long_word_is_not_cut_off_at_the_network_s_twenty_phones():
-    assert len(lexicon.look_up("flibbertigibbet" * 3).pronunciations[0]) > 20
+    assert len(dictionary.look_up("flibbertigibbet" * 3).pronunciations[0]) > 20

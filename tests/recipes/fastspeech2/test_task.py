@@ -1,4 +1,5 @@
 import shutil
+import tracemalloc
 
 import numpy as np
 import paddle
@@ -12,7 +13,7 @@ from oarlock.worker import Refused, weights_of
 from oarlock.worker.batches import BatchOrder
 from oarlock.worker.preparation import Preparation
 from oarlock.worker.randomness import reseed
-from recipes.fastspeech2 import snapshots, synthesis
+from recipes.fastspeech2 import audio, bundle, network, scoring, snapshots, synthesis
 from recipes.fastspeech2.speakers import TABLE
 from tests.support import FASTSPEECH2
 
@@ -49,7 +50,7 @@ def test_a_step_matches_paddlespeech_s_own_updater(adapt, make_bundle, tmp_path,
     items = [example.item for example in prepared_splits(run).train]
     order = BatchOrder([run.task.length(item) for item in items], 3, seed=0)
     model = run.task.build(items).model
-    batch = run.task.voice.batch([items[index].entry for index in order.at(0)])
+    batch = run.task.voices.batch([items[index] for index in order.at(0)])
     model.train()
     reseed(0, "all", 0, 0, 0)  # the same dropout
     with scope(reported := {}):
@@ -85,12 +86,58 @@ def test_the_base_s_momentum_does_not_move_its_other_voices(adapt, paddle24):
 
 def test_it_starts_from_the_nearest_of_many_voices(adapt, make_bundle):
     trained = adapt(make_bundle(speakers="abcdefg"), train={"max_steps": 40, "lr": 0.01}).run()
-    again = adapt(trained.context.run.model).run()
-    assert [(one["name"], one["value"]) for one in again.events("decision")] == [
-        ("nearest_speaker", 7)
-    ]
+    again = adapt(trained.context.run.model, task={"speaker": "a"}).run()
+    assert {one["name"]: one["value"] for one in again.events("decision")}["nearest_speaker"] == 7
     assert again.results()["before/dev/mel_l1"] == trained.results()["dev/mel_l1"]
-    assert (again.context.run.model / "speaker_id_map.txt").read_text().endswith("my_voice_2 8\n")
+    assert (again.context.run.model / "speaker_id_map.txt").read_text().endswith("a_2 8\n")
+
+
+@pytest.mark.parametrize("stored", [None, '{"version": 1, "speaker_id": 3}'])
+def test_an_earlier_run_s_voice_trains_on_in_its_own_row(adapt, make_bundle, stored):
+    first = adapt(make_bundle()).run()
+    if stored:  # as the first release wrote it
+        (first.context.run.model / "oarlock.json").write_text(stored)
+    again = adapt(first.context.run.model).run()
+    assert again.results()["before/dev/mel_l1"] == first.results()["dev/mel_l1"]
+    assert (again.context.run.model / "speaker_id_map.txt").read_text().endswith("2\nmy_voice 3\n")
+    assert (
+        again.checkpoint("best").weights[TABLE][3] != first.checkpoint("best").weights[TABLE][3]
+    ).all()
+
+
+def test_overfitting_ends_the_training_and_the_best_model_is_kept(adapt, make_bundle):
+    train = {"max_steps": 400, "lr": 0.02, "patience": 4, "eval_every": 5}
+    run = adapt(make_bundle(), train=train).run(last="train")
+    held_out = run.series("dev/mel_l1")
+    assert "early-stop" in run.codes
+    assert (
+        run.checkpoint("best").progress.step
+        == min(held_out, key=held_out.get)
+        == max(held_out) - 20
+    )
+
+
+def test_distortion_is_the_spectral_distance_in_decibels_without_the_loudness():
+    flat = np.zeros((1, 80))
+    ripple = 0.3 * np.cos(np.pi * 3 * (np.arange(80) + 0.5) / 80)[None]  # 6 dB at its peaks
+    assert scoring.distortion_db(flat + 1, flat) == pytest.approx(0, abs=1e-9)
+    assert scoring.distortion_db(ripple, flat) == pytest.approx(6 / np.sqrt(2))
+
+
+def test_pitch_and_duration_errors_are_in_cents_and_milliseconds(adapt, make_bundle):
+    run = adapt(make_bundle())
+    splits = prepared_splits(run)
+    model, clip = run.task.build([one.item for one in splits.train]).model, splits.dev[0].item
+    model.eval()
+    for predictor, value in ((model.pitch_predictor, 0.0), (model.duration_predictor, np.log(6))):
+        predictor.linear.weight.set_value(paddle.zeros_like(predictor.linear.weight))
+        predictor.linear.bias.set_value(paddle.to_tensor([value], "float32"))
+    arrays, scores = clip.entry.arrays(), run.task.evaluate(model, [clip])
+    spoken = [not phone.startswith("sp") for phone in clip.entry.facts["phones"]]
+    octaves = np.log2(np.exp(arrays["pitch"][spoken]) / np.exp(5))
+    assert scores["pitch_error_cents"] == pytest.approx(1200 * np.abs(octaves).mean(), rel=1e-4)
+    frames = np.abs(arrays["durations"][spoken] - 5).mean()
+    assert scores["duration_error_ms"] == pytest.approx(12.5 * frames)
 
 
 def test_a_voice_in_the_padding_row_can_be_the_start(adapt, make_bundle):
@@ -119,9 +166,7 @@ def test_paddlespeech_loads_the_result_and_trains_on_from_it(adapt, make_bundle,
             (values == best.weights[name]).all() for name, values in weights_of(model).items()
         )
         model.train()
-        updater.update_core(
-            run.task.voice.batch([one.item.entry for one in prepared_splits(run).dev])
-        )
+        updater.update_core(run.task.voices.batch([one.item for one in prepared_splits(run).dev]))
     power = updater.optimizer.state_dict()[f"{model.feat_out.weight.name}_beta1_pow_acc_0"]
     assert float(power) == pytest.approx(0.9 ** (best.progress.step + 2))
 
@@ -182,6 +227,19 @@ def test_predict_answers_each_input_and_replaces_no_file(adapt, make_bundle, tmp
     assert (tmp_path / "speech-001.wav").read_text() == "mine"
 
 
-def test_sentences_are_spoken_one_at_a_time_with_pauses_inside():
-    assert list(synthesis.sentences("No, go! Oh.")) == [["N", "OW1", "sp", "G", "OW1"], ["OW1"]]
-    assert max(map(len, synthesis.sentences("go " * 500))) == 200
+def test_a_long_text_is_spoken_in_the_memory_of_one_sentence(tmp_path):
+    base = network.load(bundle.read(FASTSPEECH2 / "bases/starter", print), print)
+    speaker = synthesis.Speaker(base.model, base.bundle, 1, None)
+
+    def peak_and_length(sentences):
+        tracemalloc.start()
+        file = tmp_path / f"{sentences}.wav"
+        audio.write(file, speaker.say(speaker.sentences("Go home now. " * sentences)), 16000)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak, soundfile.info(file).frames
+
+    peak_and_length(1)
+    (short, few), (long, many) = peak_and_length(2), peak_and_length(12)
+    assert many == 6 * few
+    assert long - short < 0.25 * 4 * (many - few)  # the sound takes four bytes a sample

@@ -4,11 +4,14 @@ import sys
 import paddle
 import pytest
 
+from oarlock.worker import BadRecord
 from recipes.fastspeech2 import bundle, network, upstream
 from tests.support import ROOT
 
+PATHS = {"PYTHONPATH": f"{ROOT}:{ROOT / 'launcher'}"}
 
-def test_the_guesser_works_without_opening_a_connection():
+
+def test_the_front_ends_open_no_connection_and_leave_no_file(tmp_path):
     program = """
 import sys
 attempts = []
@@ -17,10 +20,24 @@ def refuse(event, arguments):
         attempts.append(event)
         raise OSError("no network")
 sys.addaudithook(refuse)
+from oarlock.worker import paddle_setup
+paddle_setup.prepare()
 from recipes.fastspeech2 import upstream
-print(upstream.pronunciation_guesser().predict("blorp")[0], attempts)
+upstream.pinyin_syllables()
+print("paddle" in sys.modules, upstream.pronunciation_guesser().predict("blorp")[0])
+print(*upstream.chinese_phones("好"), attempts)
 """
-    assert subprocess.check_output([sys.executable, "-B", "-c", program], cwd=ROOT) == b"B []\n"
+    variables = {**PATHS, "TMPDIR": str(tmp_path)}
+    said = subprocess.check_output([sys.executable, "-B", "-c", program], cwd=ROOT, env=variables)
+    assert said.split()[-5:] == [b"False", b"B", b"h", b"ao3", b"[]"]
+    assert not list(tmp_path.glob("jieba*"))
+
+
+def test_characters_that_upstream_misreads_or_crashes_on():
+    assert upstream.chinese_phones("嗯") == ["en1"]
+    assert upstream.chinese_phones("什麽") == ["sh", "en2", "m", "e5"]
+    with pytest.raises(BadRecord, match="𠮷"):
+        upstream.chinese_phones("好𠮷好")
 
 
 @pytest.mark.parametrize(

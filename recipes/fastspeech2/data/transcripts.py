@@ -1,29 +1,49 @@
-"""Read labels.txt: one `id|text` a line, or the same table as another program saved it."""
+"""Read a table of transcripts: one `id|text` a line, or the same as another program saved it."""
 
 import csv
 import re
 import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from oarlock.worker import BadRecord, Finding, Refused, error, note, read_lines
 
+from ..text.segments import HAN
 from .recordings import Recordings
 
 _SEPARATORS = ("|", "\t", "｜", ",", ";", " ")
 _PUNCTUATION = ",; "  # separators that unquoted text may also hold
-_ID_HEADING = re.compile(r"(audio|clip|file|utt|utterance|wav)?[ _]?(id|name|file|path|filename)?")
-_TEXT_HEADING = re.compile(r"(normali[sz]ed[ _])?(text|transcript|transcription|sentence|label)s?")
+_ID_HEADING = re.compile(
+    r"(audio|clip|file|utt|utterance|wav)?[ _]?(id|name|file|path|filename)?|文件名?|音频|编号"
+)
+_TEXT_HEADING = re.compile(
+    r"(normali[sz]ed[ _])?(text|transcript|transcription|sentence|label)s?|pinyin|文本|内容|拼音"
+)
+_VOICE_HEADING = re.compile(r"(speaker|voice|spk)([ _]?(id|name))?|说话人")
+_WORD = re.compile(rf"[{HAN}]|[^\s{HAN}]+")
 _PROBED_LINES = 200
 _PROBED_COLUMNS = 4
 
 
 @dataclass(frozen=True)
 class Transcript:
+    file: Path
     line: int
     name: str
     text: str
+    voice: str = ""  # given only by a table of several
+
+
+def names_recordings(file: Path, recordings: Recordings) -> bool:
+    """Whether this is a table of transcripts, and not a README or a bare list of files."""
+    try:
+        rows = list(islice(read_transcripts(file, recordings, lambda _: None), _PROBED_LINES))
+    except Refused:
+        return False
+    named = [one for one in rows if isinstance(one, Transcript) and recordings.find(one.name)]
+    return 2 * sum(any(map(str.isalpha, one.text)) for one in named) > len(rows)
 
 
 def read_transcripts(
@@ -51,6 +71,10 @@ def read_transcripts(
     is_ragged = separator in _PUNCTUATION and not id_column and len(headings) <= 2
     is_ragged = is_ragged and (len(widths) > 1 or separator == " ")
     text_column = _text_column(list(rows.values()), id_column, headings)
+    voices = _voices(rows, headings)
+    report(
+        note("data-format", f"read as a table of ids and texts, cut at {separator!r}", None, file)
+    )
     filled = {
         n: max(c + 1 for c, cell in enumerate(row) if cell or not c) for n, row in rows.items()
     }
@@ -62,14 +86,15 @@ def read_transcripts(
             message = f"the line has no {separator!r} between an id and its text"
             yield BadRecord("bad-line", message, "Write it as id|what is said.", file, number)
         elif is_ragged and len(row) > 2:
-            yield Transcript(number, row[0], lines[number].partition(separator)[2].strip())
+            yield Transcript(file, number, row[0], lines[number].partition(separator)[2].strip())
         elif filled[number] > usual:
             message = f"the line has {filled[number]} columns, and the others {usual}"
             fix = f"Take the extra {separator!r} out of its text."
             yield BadRecord("bad-line", message, fix, file, number)
         else:
             column = 1 if is_ragged else text_column
-            yield Transcript(number, _cell(row, id_column), _cell(row, column))
+            name, text = _cell(row, id_column), _cell(row, column)
+            yield Transcript(file, number, name, text, voices.get(number, ""))
 
 
 def _layout(lines: list[str], recordings: Recordings) -> tuple[str, int]:
@@ -107,6 +132,12 @@ def _header(rows: dict[int, list[str]], first_record: int) -> int:
     return max((n for n, row in above if any(is_heading(one.lower()) for one in row)), default=0)
 
 
+def _voices(rows: dict[int, list[str]], headings: list[str]) -> dict[int, str]:
+    columns = [n for n, heading in enumerate(headings) if _VOICE_HEADING.fullmatch(heading.lower())]
+    voices = {number: _cell(row, columns[0]) for number, row in rows.items()} if columns else {}
+    return voices if len(set(voices.values()) - {""}) > 1 else {}
+
+
 def _text_column(rows: list[list[str]], id_column: int, headings: list[str]) -> int:
     """The column that the header names, or else the one with the most words.
 
@@ -114,4 +145,6 @@ def _text_column(rows: list[list[str]], id_column: int, headings: list[str]) -> 
     """
     columns = [n for n in range(max(2, *map(len, rows))) if n != id_column][::-1]
     named = [n for n in columns if _TEXT_HEADING.fullmatch(_cell(headings, n).lower())]
-    return max(named or columns, key=lambda n: sum(len(_cell(row, n).split()) for row in rows))
+    return max(
+        named or columns, key=lambda n: sum(len(_WORD.findall(_cell(row, n))) for row in rows)
+    )

@@ -1,15 +1,10 @@
 """Turn English text into the words that a reader would say."""
 
-import html
 import re
 import unicodedata
 
-from oarlock.worker import BadRecord
-
-from . import upstream
-
-PAUSE = ","
-SENTENCE_END = "."
+from .. import upstream
+from .words import PAUSE, SENTENCE_END
 
 _PLAIN = str.maketrans(
     {
@@ -51,29 +46,18 @@ _SYMBOLS = {
 }  # fmt: skip
 _ABBREVIATION = re.compile(rf"\b({'|'.join(map(re.escape, _ABBREVIATIONS))})\.", re.IGNORECASE)
 _TOKEN = re.compile(r"[A-Za-z]+(?:'[A-Za-z]+)*(?:(?<=\b[A-Z])_)?|[.!?]+(?!\w)|[,;:()]| - |--")
-_MARKUP = re.compile(r"</?[a-z]+ ?/?>|\x1b\[[\d;]*m")  # tags and colour codes are not spoken
-_PINYIN = re.compile(r"([a-z]+[1-5]\W*){2,}")
 
 
-def cleaned(text: str) -> str:
-    """The text in plain letters, or `BadRecord` if it is not English. Imports no Paddle."""
-    unmarked = _MARKUP.sub(" ", html.unescape(text))
-    decomposed = unicodedata.normalize("NFKD", unmarked.translate(_PLAIN))
+def plain(text: str) -> str:
+    """The text without accents, ligatures and typographic marks."""
+    decomposed = unicodedata.normalize("NFKD", text.translate(_PLAIN))
     kept = (one for one in decomposed if unicodedata.category(one) not in ("Mn", "Cf"))
-    plain = " ".join("".join(kept).split())
-    foreign = [one for one in plain if (one.isalnum() and not one.isascii()) or one == "\ufffd"]
-    if foreign or _PINYIN.fullmatch(plain):
-        what = f'has "{"".join(foreign[:8])}"' if foreign else "is pinyin"
-        message = f"the text {what}, and this recipe reads only English"
-        raise BadRecord("not-english", message, "Write the English words that are spoken.")
-    if not re.search(r"[A-Za-z0-9]", plain):
-        raise BadRecord("no-text", "the text has no words", "Write the words that are spoken.")
-    return plain
+    return " ".join("".join(kept).split())
 
 
 def tokens(text: str) -> list[str]:
     """Words, `PAUSE` and `SENTENCE_END`. A letter that is said by its name ends in "_"."""
-    text = cleaned(text).replace("_", " ")
+    text = plain(text).replace("_", " ")
     if text.isupper() and " " in text:  # all capitals, so they don't mark acronyms
         text = text.lower()
     text = _ABBREVIATION.sub(lambda match: _ABBREVIATIONS[match[1].lower()], text)

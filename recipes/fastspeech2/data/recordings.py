@@ -7,9 +7,12 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-from .audio import SUFFIXES
+from oarlock.worker import is_clutter
+
+from ..audio import SUFFIXES
 
 LABELS = "labels.txt"
+TUTORIAL_COPY = "newdir"  # where the tutorial copies the clips for its aligner
 
 _DEPTH = 2
 
@@ -31,9 +34,9 @@ class Recordings:
         named = self._folder / path.parent
         if path.parent.name and os.path.isdir(named):  # noqa: PTH112 (Path's raises on long text)
             # A folder that exists is binding. One that doesn't is from another machine.
-            found = self._in_folder(named).get(_folded(stem), [])
+            found = self._in_folder(named).get(folded(stem), [])
         else:
-            found = self._by_stem.get(_folded(stem), [])
+            found = self._by_stem.get(folded(stem), [])
         preferences = (
             lambda file: file.parent == named,
             lambda file: file.stem == stem,
@@ -46,7 +49,7 @@ class Recordings:
 
 def labels_in(folder: Path) -> Path | None:
     # Windows hides suffixes, so "labels.txt" typed there is often saved with two.
-    for name in (LABELS, f"{LABELS}.txt"):
+    for name in (LABELS, f"{LABELS}.txt", "metadata.csv"):
         for file in sorted(folder.iterdir(), reverse=True):
             if file.name.lower() == name and file.is_file():
                 return file
@@ -55,7 +58,7 @@ def labels_in(folder: Path) -> Path | None:
 
 def _sound_files(folder: Path, depth: int) -> Iterator[Path]:
     for path in folder.iterdir():
-        if path.name.startswith(".") or path.name == "__MACOSX":
+        if is_clutter(path) or path.name == TUTORIAL_COPY:
             continue
         if not path.is_dir():
             if path.suffix.lower() in SUFFIXES:
@@ -71,9 +74,9 @@ def _sound_files(folder: Path, depth: int) -> Iterator[Path]:
 def _by_stem(files: list[Path]) -> dict[str, list[Path]]:
     index = defaultdict(list)
     for file in files:
-        index[_folded(file.stem)].append(file)
+        index[folded(file.stem)].append(file)
     return index
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()  # macOS stores names decomposed

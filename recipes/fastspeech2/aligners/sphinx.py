@@ -1,4 +1,4 @@
-"""Find where each phone of a transcript lies in its recording, with pocketsphinx."""
+"""Align English with pocketsphinx, whose wheel holds the acoustic model."""
 
 from pathlib import Path
 from typing import Any
@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from pocketsphinx import Decoder
 
-from oarlock.worker import BadRecord, Computed
+from oarlock.worker import Computed
 
-from . import audio, english, lexicon
+from .. import audio
+from ..text.phones import SILENCE, bare
+from .result import aligned, misaligned
 
-SILENCE = "sil"
-# Acoustic score a frame. Right transcripts were measured above -22, wrong ones below -52.
-DOUBTFUL_SCORE = -40.0
-
+# Acoustic scores a frame. Right transcripts were measured above -22, wrong ones below -52.
+_SURE_SCORE, _HOPELESS_SCORE = -15.0, -65.0
 _RATE = 16000
 _FRAME_SECONDS = 0.01
 # Speech that starts on the first sample aligns badly, so each clip gets a faint margin.
@@ -22,45 +22,34 @@ _PEAK = 20000
 _WIDE_BEAMS = {"beam": 1e-100, "wbeam": 1e-80, "pbeam": 1e-100}
 
 
-def align(recording: Path, text: str) -> Computed:
-    """Facts: `phones`; their `bounds` in seconds, one more; the `score`; the `guessed` words."""
-    spoken = [token for token in english.tokens(text) if english.is_word(token)]
-    words = [lexicon.look_up(word) for word in spoken]
+def align(recording: Path, words: list[list[list[str]]]) -> Computed:
+    """Each word is its pronunciations, of which the recording picks one."""
     samples = audio.read_at(recording, _RATE)
     margin = np.random.default_rng(0).normal(0, 2, round(_MARGIN_SECONDS * _RATE))
     scaled = np.concatenate([margin, samples * (_PEAK / np.abs(samples).max()), margin])
     raw = scaled.astype("<i2").tobytes()
     decoded = _decode(words, raw) or _decode(words, raw, **_WIDE_BEAMS)
     if decoded is None:
-        message = "the text could not be matched to the recording"
-        raise BadRecord("misaligned", message, "Listen to the clip and correct its text.")
+        raise misaligned()
     spans, score = decoded
-    speech = [index for index, (phone, _, _) in enumerate(spans) if phone != SILENCE]
-    spans = spans[speech[0] : speech[-1] + 1]
     frames = [start for _, start, _ in spans] + [spans[-1][2]]
     seconds = np.clip(np.array(frames) * _FRAME_SECONDS - _MARGIN_SECONDS, 0, len(samples) / _RATE)
-    guessed = {
-        text: " ".join(word.pronunciations[0])
-        for text, word in zip(spoken, words, strict=True)
-        if word.is_guessed
-    }
-    phones = [phone for phone, _, _ in spans]
-    bounds = seconds.round(4).tolist()
-    return Computed({"phones": phones, "bounds": bounds, "score": score, "guessed": guessed})
+    confidence = (score - _HOPELESS_SCORE) / (_SURE_SCORE - _HOPELESS_SCORE)
+    return aligned([phone for phone, _, _ in spans], seconds.round(4), confidence)
 
 
 def _decode(
-    words: list[lexicon.Word], raw: bytes, **beams: float
+    words: list[list[list[str]]], raw: bytes, **beams: float
 ) -> tuple[list[tuple[str, int, int]], float] | None:
     """Each phone with its first and last-plus-one frame, and the score a frame of speech."""
     # A decoder adapts to what it has heard, so a fresh one keeps clips independent.
     decoder = Decoder(lm=None, dict=None, bestpath=False, samprate=_RATE, loglevel="FATAL", **beams)
     stressed = {}
     for position, word in enumerate(words):
-        for number, phones in enumerate(word.pronunciations, start=1):
+        for number, phones in enumerate(word, start=1):
             name = f"w{position}" if number == 1 else f"w{position}({number})"
             stressed[name] = phones
-            decoder.add_word(name, " ".join(map(lexicon.unstressed, phones)), False)
+            decoder.add_word(name, " ".join(map(bare, phones)), False)
     decoder.set_align_text(" ".join(f"w{position}" for position in range(len(words))))
     try:
         _listen(decoder, raw)  # finds the words, their variants and the pauses
@@ -78,9 +67,8 @@ def _decode(
                 spans.append((phone, part.start, part.start + part.duration))
             found, score, frames = found + 1, score + entry.score, frames + entry.duration
         else:
-            start = spans.pop()[1] if spans and spans[-1][0] == SILENCE else entry.start
-            spans.append((SILENCE, start, entry.start + entry.duration))
-    return (spans, round(score / frames, 1)) if found == len(words) else None
+            spans.append((SILENCE, entry.start, entry.start + entry.duration))
+    return (spans, score / frames) if found == len(words) else None
 
 
 def _listen(decoder: Any, raw: bytes) -> None:

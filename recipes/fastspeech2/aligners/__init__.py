@@ -1,0 +1,1 @@
+"""Find where each phone lies in a recording."""

@@ -1,0 +1,1 @@
+"""Find, read and check a user's recordings. Nothing here imports Paddle."""

@@ -1,0 +1,30 @@
+"""One recording, with all that is known of it so far."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from oarlock.worker import Entry
+
+from .given_alignments import Given
+from .sound import Sound
+
+
+@dataclass(frozen=True)
+class Clip:
+    recording: Path
+    text: str
+    languages: frozenset[str]
+    seconds: float
+    voice: str
+    heard: str  # a digest of the samples alone
+    sound: Sound
+    given: Given | None = None
+    given_in: str = ""
+    aligner: str = ""
+    prepared: Entry | None = None  # the alignment, and then the features
+
+    @property
+    def entry(self) -> Entry:
+        if self.prepared is None:
+            raise RuntimeError("the clip has not been through the stage before this one")
+        return self.prepared

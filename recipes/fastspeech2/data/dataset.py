@@ -1,0 +1,179 @@
+"""Pair each transcript with its recording, and check both."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+
+from oarlock.worker import (
+    BadRecord,
+    Context,
+    Example,
+    Refused,
+    error,
+    json_sha256,
+    note,
+    read_lines,
+    warning,
+)
+
+from .. import audio
+from ..text import lexicon, segments
+from . import layouts, sound
+from .clip import Clip
+from .given_alignments import GivenAlignments
+from .layouts import Source
+from .recordings import Recordings
+from .transcripts import Transcript, read_transcripts
+
+
+class Reader:
+    """Reads each split, train first. Splits may share a folder, so unused clips are known last."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._settings = context, context.config.task
+        self._seen: set[Path] = set()
+        self._used: set[Path] = set()
+        self._alignments_in = cache(lambda path: GivenAlignments(path, context.report))
+        self.voices: list[str] = []
+        self.lexicon = lexicon.Lexicon()
+
+    def read(self, path: Path) -> Iterator[Example[Clip] | BadRecord]:
+        root, sources = path if path.is_dir() else path.parent, layouts.sources(path)
+        listed = []
+        for source in sources:
+            recordings = Recordings(source.folder)
+            listed.append((source, recordings, list(self._rows(source, recordings))))
+        if not self.voices:
+            self._read_lexicons([root, *(source.folder for source in sources)])
+            self._name_voices({_voice(source, row) for source, _, rows in listed for row in rows})
+        for source, recordings, rows in listed:
+            first_lines: dict[Path, int] = {}
+            for row in self._context.each(rows, "clips"):
+                if isinstance(row, BadRecord):
+                    yield row
+                    continue
+                try:
+                    recording = _recording(row, recordings, first_lines)
+                    yield self._example(row, recording, source, root, is_alone=len(sources) == 1)
+                except BadRecord as bad:
+                    message = f"{row.name}: {bad.message}"
+                    yield BadRecord(bad.code, message, bad.fix, row.file, row.line)
+            self._seen.update(recordings.files)
+            self._used.update(first_lines)
+
+    def report_unused(self) -> None:
+        for file in sorted(self._seen - self._used):
+            message = "no transcript gives the clip's text, so it is not used"
+            self._context.report(warning("no-transcript", message, "Add its text to use it.", file))
+
+    def _rows(self, source: Source, recordings: Recordings) -> Iterator[Transcript | BadRecord]:
+        report = self._context.report
+        if source.table is None:
+            report(note("data-format", "read as a text file beside each clip", None, source.folder))
+            yield from self._texts_beside(source.folder, recordings)
+            return
+        rows = list(read_transcripts(source.table, recordings, report))
+        named = (recordings.find(row.name) for row in rows if isinstance(row, Transcript))
+        if not (recordings.files or any(named)):
+            fix = f"Put the clips in the same folder as {source.table.name}."
+            raise Refused(error("no-audio", "the folder holds no sound files", fix, source.folder))
+        yield from rows
+
+    def _texts_beside(
+        self, folder: Path, recordings: Recordings
+    ) -> Iterator[Transcript | BadRecord]:
+        texts_in = cache(layouts.texts_in)
+        for recording in recordings.files:
+            if file := texts_in(recording.parent).get(recording.stem.casefold()):
+                try:
+                    text = " ".join(line for _, line in read_lines(file, self._context.report))
+                except Refused as refusal:
+                    fault = refusal.findings[0]
+                    self._used.add(recording)
+                    yield BadRecord(fault.code, fault.message, fault.fix or "", file, fault.line)
+                else:
+                    yield Transcript(file, 1, recording.relative_to(folder).as_posix(), text)
+
+    def _read_lexicons(self, folders: list[Path]) -> None:
+        named = self._settings["lexicon"]
+        beside = (one for folder in dict.fromkeys(folders) for one in sorted(folder.iterdir()))
+        files = [Path(named)] if named else [f for f in beside if f.name.lower() == lexicon.FILE]
+        for file in files:
+            entries = lexicon.read(file, self._context.report).entries
+            self.lexicon = lexicon.Lexicon(self.lexicon.entries | entries)
+            message = f"{len(entries)} word(s) get their pronunciation from here"
+            self._context.report(note("lexicon", message, None, file))
+
+    def _name_voices(self, found: set[str]) -> None:
+        chosen, self.voices = self._settings["speaker"], sorted(found - {""})
+        if chosen and len(self.voices) > 1:
+            message = f"task.speaker names one voice, and the data has {', '.join(self.voices)}"
+            fix = "Leave it out: each voice is named after its folder."
+            raise Refused(error("several-voices", message, fix))
+        if chosen:
+            self.voices = [plain_name(chosen)]
+
+    def _example(
+        self, row: Transcript, recording: Path, source: Source, root: Path, *, is_alone: bool
+    ) -> Example[Clip]:
+        voice = self.voices[0] if len(self.voices) == 1 else _voice(source, row)
+        if voice not in self.voices:
+            message = f"the training data has no voice {voice}, only {', '.join(self.voices)}"
+            raise BadRecord("unknown-voice", message, "Give each voice's folder the same name.")
+        text, languages = segments.cleaned(row.text), segments.languages(segments.split(row.text))
+        samples, rate = audio.read(recording, self._settings["max_seconds"])
+        given, where = None, ""
+        if self._settings["aligner"] == "auto":
+            alignments = self._alignments_in(Path(self._settings["alignments"] or root))
+            given, where = alignments.find(recording, source.folder, is_alone=is_alone) or (
+                None,
+                "",
+            )
+        heard = hashlib.sha256(samples.tobytes()).hexdigest()
+        extras = (
+            len(self.voices) > 1 and voice,
+            given and asdict(given),
+            self.lexicon.entries and self.lexicon.digest,
+        )
+        digest = json_sha256([heard, rate, text, *filter(None, extras)])
+        sentence = "".join(filter(str.isalnum, text.lower()))  # two takes stay on one side
+        measured = sound.measure(samples, rate)
+        clip = Clip(
+            recording, text, languages, len(samples) / rate, voice, heard, measured, given, where
+        )
+        if len(self.voices) == 1:
+            return Example(row.name, row.file, row.line, digest, sentence, clip)
+        return Example(
+            f"{voice}/{row.name}", row.file, row.line, digest, f"{voice}/{sentence}", clip, voice
+        )
+
+
+def plain_name(name: str) -> str:
+    """Fit for a file name, and for an id map, which splits at spaces."""
+    return re.sub(r"[^\w-]+", "_", name)[:60].strip("_") or "voice"
+
+
+def _voice(source: Source, row: Transcript | BadRecord) -> str:
+    if isinstance(row, BadRecord):
+        return ""
+    folder = source.folder
+    is_split = bool(re.fullmatch(r"train(ing)?", folder.name, re.IGNORECASE))
+    return plain_name(row.voice or (folder.parent if is_split else folder).name)
+
+
+def _recording(row: Transcript, recordings: Recordings, first_lines: dict[Path, int]) -> Path:
+    found = recordings.find(row.name)
+    if not found:
+        fix = "Correct the id: it is the file's name, with or without its suffix."
+        raise BadRecord("missing-audio", "no sound file has this name", fix)
+    earlier = [first_lines.setdefault(file, row.line) for file in found][0]  # noqa: RUF015
+    if len(found) > 1:
+        message = f"several files fit: {', '.join(str(file) for file in found)}"
+        raise BadRecord("ambiguous-audio", message, "Write the id with its folder and suffix.")
+    if earlier != row.line:
+        message = f"line {earlier} already gives this clip's text"
+        raise BadRecord("duplicate-id", message, "Remove one of the two lines.")
+    return found[0]

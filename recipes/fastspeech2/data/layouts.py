@@ -1,0 +1,103 @@
+"""Work out how a folder is arranged: its splits, its voices, and where their texts are."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from oarlock.worker import Refused, error, is_clutter, named_splits
+
+from .. import audio
+from ..text import lexicon
+from .given_alignments import DURATIONS
+from .recordings import LABELS, TUTORIAL_COPY, Recordings, labels_in
+from .transcripts import names_recordings
+
+TEXT_SUFFIXES = (".lab", ".txt")
+
+_TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".list")
+_CLIP_FOLDERS = ("wav", "wavs", "wave", "audio", "clips")
+_DEPTH = 2
+
+
+@dataclass(frozen=True)
+class Source:
+    """One voice's folder."""
+
+    folder: Path
+    table: Path | None  # None if each clip has its text beside it
+
+
+def find_splits(path: Path) -> dict[str, Path]:
+    if not path.is_dir() or labels_in(path):
+        return {"train": path}
+    folders = [one for one in _members(path) if one.is_dir()]
+    return named_splits(_tables(path)) or named_splits(folders) or {"train": path}
+
+
+def sources(path: Path) -> list[Source]:
+    if path.is_file() and path.suffix.lower() not in audio.SUFFIXES:
+        return [Source(path.parent, path)]
+    if path.is_dir() and (found := list(_sources(path, _DEPTH))):
+        return found
+    fix = (
+        f"Give a folder of clips with a {LABELS} that has one line for each: id|what is said. "
+        "A .txt beside each clip also works."
+    )
+    raise Refused(error("no-labels", f"there is no {LABELS} here, or other transcript", fix, path))
+
+
+def texts_in(folder: Path) -> dict[str, Path]:
+    """The files that could be one clip's text, by stem."""
+    files = _members(folder)
+    return {
+        file.stem.casefold(): file
+        for suffix in reversed(TEXT_SUFFIXES)
+        for file in files
+        if file.suffix.lower() == suffix
+    }
+
+
+def _sources(folder: Path, depth: int) -> Iterator[Source]:
+    tables = [labels] if (labels := labels_in(folder)) else _naming_clips(folder)
+    if len(tables) > 1:
+        message = f"several files list these clips: {', '.join(one.name for one in tables)}"
+        raise Refused(
+            error("ambiguous-labels", message, "Name the right one in data.path.", folder)
+        )
+    below = [one for one in _members(folder) if one.is_dir() and one.name != TUTORIAL_COPY]
+    holders = [folder, *(one for one in below if one.name.lower() in _CLIP_FOLDERS)]
+    if tables or any(_clip_stems(one) & texts_in(one).keys() for one in holders):
+        yield Source(folder, tables[0] if tables else None)
+    elif depth:
+        for one in below:
+            yield from _sources(one, depth - 1)
+
+
+def _naming_clips(folder: Path) -> list[Path]:
+    tables = _tables(folder)
+    recordings = Recordings(folder) if tables else None
+    return [one for one in tables if recordings and names_recordings(one, recordings)]
+
+
+def _tables(folder: Path) -> list[Path]:
+    clips = _clip_stems(folder)
+    return [
+        one
+        for one in _members(folder)
+        if one.suffix.lower() in _TABLE_SUFFIXES
+        and one.name.lower() not in (lexicon.FILE, DURATIONS)
+        and one.stem.casefold() not in clips
+        and one.is_file()
+    ]
+
+
+def _clip_stems(folder: Path) -> set[str]:
+    return {one.stem.casefold() for one in _members(folder) if one.suffix.lower() in audio.SUFFIXES}
+
+
+def _members(folder: Path) -> list[Path]:
+    try:
+        return sorted(one for one in folder.iterdir() if not is_clutter(one))
+    except PermissionError:
+        message = "the folder cannot be read"
+        raise Refused(error("unreadable-file", message, "Check its permissions.", folder)) from None

@@ -1,0 +1,66 @@
+"""The voices of a bundle: how their clips become batches, and the model's loss on them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from paddlespeech.t2s.datasets import am_batch_fn
+from paddlespeech.t2s.models.fastspeech2 import FastSpeech2Loss
+
+from .bundle import Bundle
+from .data.clip import Clip
+from .features import KINDS
+
+TERMS = ("l1_loss", "duration_loss", "pitch_loss", "energy_loss")
+
+
+class Output(NamedTuple):
+    """What the model makes of a batch. Its mel is made from the clips' own durations and pitch."""
+
+    terms: dict[str, Any]
+    batch: dict[str, Any]
+    mel: Any
+    log_durations: Any
+    pitch: Any
+
+
+class Voices:
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+
+    def batch(self, clips: Sequence[Clip]) -> dict[str, Any]:
+        rows = [self._row(clip) for clip in clips]
+        if self.bundle.speakers:
+            return dict(am_batch_fn.fastspeech2_multi_spk_batch_fn(rows))
+        return dict(am_batch_fn.fastspeech2_single_spk_batch_fn(rows))
+
+    def forward(self, model: Any, clips: Sequence[Clip]) -> Output:
+        batch = self.batch(clips)
+        before, after, durations, pitch, energy, target, frames, _ = model(**batch)
+        predicted = (after, before, durations, pitch, energy)
+        wanted = (target, batch["durations"], batch["pitch"], batch["energy"])
+        *terms, _ = self._criterion(*predicted, *wanted, batch["text_lengths"], frames)
+        return Output(dict(zip(TERMS, terms, strict=True)), batch, after, durations, pitch)
+
+    def loss_count(self, term: str, clips: Sequence[Clip]) -> int:
+        if self._criterion.use_weighted_masking:  # then each clip weighs the same
+            return len(clips)
+        if term == "l1_loss":
+            return sum(clip.entry.facts["frames"] for clip in clips)
+        return sum(len(clip.entry.facts["phones"]) for clip in clips)
+
+    @cached_property
+    def _criterion(self) -> Any:
+        settings = self.bundle.config.get("updater") or {}
+        options = ("use_masking", "use_weighted_masking")
+        return FastSpeech2Loss(**{name: bool(settings.get(name)) for name in options})
+
+    def _row(self, clip: Clip) -> dict[str, Any]:
+        row: dict[str, Any] = clip.entry.arrays()
+        for kind in KINDS:
+            mean, scale = self.bundle.statistics[kind]
+            row[kind] = (row[kind] - mean) / scale
+        row["text"] = np.array(self.bundle.phone_set.ids(clip.entry.facts["phones"]), np.int64)
+        lengths = {"text_lengths": len(row["text"]), "speech_lengths": len(row["speech"])}
+        return {**row, **lengths, "spk_id": self.bundle.voices[clip.voice]}

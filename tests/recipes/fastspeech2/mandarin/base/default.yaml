@@ -1,0 +1,61 @@
+fs: 16000
+n_fft: 1024
+n_shift: 200
+win_length: 800
+window: hann
+n_mels: 80
+fmin: 80
+fmax: 7600
+f0min: 60
+f0max: 500
+model:
+  adim: 80
+  aheads: 2
+  elayers: 1
+  eunits: 160
+  dlayers: 2
+  dunits: 160
+  positionwise_layer_type: conv1d
+  positionwise_conv_kernel_size: 3
+  use_scaled_pos_enc: true
+  encoder_normalize_before: true
+  decoder_normalize_before: true
+  init_type: xavier_uniform
+  transformer_enc_dropout_rate: 0.2
+  transformer_enc_positional_dropout_rate: 0.2
+  transformer_enc_attn_dropout_rate: 0.2
+  transformer_dec_dropout_rate: 0.1
+  transformer_dec_positional_dropout_rate: 0.1
+  transformer_dec_attn_dropout_rate: 0.0
+  duration_predictor_layers: 2
+  duration_predictor_chans: 48
+  duration_predictor_kernel_size: 3
+  pitch_predictor_layers: 2
+  pitch_predictor_chans: 48
+  pitch_predictor_kernel_size: 5
+  pitch_predictor_dropout: 0.5
+  pitch_embed_kernel_size: 1
+  pitch_embed_dropout: 0.0
+  stop_gradient_from_pitch_predictor: true
+  energy_predictor_layers: 2
+  energy_predictor_chans: 48
+  energy_predictor_kernel_size: 3
+  energy_predictor_dropout: 0.5
+  energy_embed_kernel_size: 1
+  energy_embed_dropout: 0.0
+  stop_gradient_from_energy_predictor: false
+  postnet_layers: 2
+  postnet_chans: 48
+  postnet_filts: 5
+  spk_embed_dim: 32
+  spk_embed_integration_type: concat
+updater:
+  use_masking: true
+optimizer:
+  optim: adam
+  learning_rate: 0.001
+batch_size: 8
+num_workers: 0
+max_epoch: 200
+num_snapshots: 5
+seed: 0

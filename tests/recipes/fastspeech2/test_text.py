@@ -1,0 +1,137 @@
+import pytest
+
+from oarlock.worker import BadRecord
+from recipes.fastspeech2 import bundle, upstream
+from recipes.fastspeech2.text import lexicon, script, segments
+from recipes.fastspeech2.text.lexicon import Lexicon
+from recipes.fastspeech2.text.phones import PhoneSet
+from tests.support import FASTSPEECH2, MANDARIN
+
+BOTH = PhoneSet([*bundle.read(MANDARIN / "base", print).phones, "uanr2"])
+HELLO = "n i3 h ao3"
+
+
+def spoken(text, words=None, base=BOTH):
+    sentences = script.sentences(script.of(text, words or Lexicon(), base))
+    return " | ".join(" ".join(phones) for phones in sentences)
+
+
+@pytest.mark.parametrize(
+    ("text", "phones"),
+    [
+        ("ka2 er2 pu3 pei2 wai4 sun1", "k a2 er2 p u3 p ei2 uai4 s uen1"),
+        ("Ni3hao3", HELLO),
+        ("Nǐhǎo, Xī'ān!", f"{HELLO} sp x i1 an1"),
+        ("ｎｉ３　ｈａｏ３", HELLO),
+        ("你 ni3 好 hao3", HELLO),
+        ("lv4 lü4 lu:4 nue4 jv2 zi0 shi de5", "l v4 l v4 l v4 n ve4 j v2 z ii5 sh iii5 d e5"),
+        ("wanr2 nar3", "uanr2 n a3 er2"),
+        ("wo3 yong4 Python", "uo3 iong4 P AY1 TH AA0 N"),
+        ("你好#2，走吧#4。好！", "n i2 h ao3 sp z ou3 b a5 | h ao3"),
+        ("好——“走”……", "h ao3 sp z ou3"),
+        ("在chong2 qing4", "z ai4 ch ong2 q ing4"),
+        ("用GPU跑A股。It's OK", "iong4 JH IY1 P IY1 Y UW1 p ao3 EY1 g u3 | IH1 T S OW1 K EY1"),
+        ("No, go! Oh.", "N OW1 sp G OW1 | OW1"),
+    ],
+)
+def test_text_becomes_phones(text, phones):
+    assert spoken(text) == phones
+
+
+@pytest.mark.parametrize(
+    ("text", "read_out"),
+    [
+        ("2024年3月5日", "二零二四年三月五日"),
+        ("涨了１２.５％", "涨了百分之十二点五"),
+        ("共1,250元或¥3.5", "共一千二百五十元或三点五元"),
+        ("3-5天，10:30走", "三到五天，十点半走"),
+        ("跑5km差3mm", "跑五千米差三毫米"),
+        ("气温-3℃", "气温零下三度"),
+        ("甲-乙&丙，3+4=7", "甲乙和丙，三加四等于七"),
+        ("版本3.5.1", "版本三点五点一"),
+        ("後來", "后来"),
+        ("买iPhone15吧", "买 iPhone 十五吧"),
+    ],
+)
+def test_numbers_signs_and_hyphens_are_read_out(text, read_out):
+    assert spoken(text) == spoken(read_out)
+
+
+def test_characters_get_the_phones_that_paddlespeech_gives_them():
+    for row in (MANDARIN / "characters.txt").read_text().splitlines():
+        text = row.split("|")[1]
+        assert spoken(text).split() == upstream.chinese_frontend().get_phonemes(text)[0]
+
+
+@pytest.mark.parametrize(
+    "text", ["The Māori café's résumé", "The A1 and A2 roads", "He can run a long man", "Café"]
+)
+def test_english_is_not_taken_for_pinyin(text):
+    assert [one.kind for one in segments.split(text)] == ["english"]
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("ni3 hoa3 ma5", "invalid-pinyin"),
+        ("ni6 hao3 ma5", "invalid-pinyin"),
+        ("ni hao wo shi zhong guo ren", "invalid-pinyin"),
+        ("こんにちは世界", "not-english"),
+        ("……", "no-text"),
+        ("𠮷野", "unknown-character"),
+    ],
+)
+def test_a_text_that_cannot_be_read_says_why(text, code):
+    with pytest.raises(BadRecord) as bad:
+        spoken(text)
+    assert bad.value.code == code
+
+
+def test_the_official_mandarin_phones_cover_every_syllable_and_no_english(shared_data):
+    rows = (shared_data / "checkpoints/official_metadata/csmsc_phone_id_map.txt").read_text()
+    official = PhoneSet(rows.split()[::2])
+    syllables = [f"{one}{tone}" for one in upstream.pinyin_syllables() for tone in "12345"]
+    assert len(spoken(" ".join(syllables), base=official).split()) > len(syllables)
+    with pytest.raises(BadRecord, match="the base speaks only Mandarin"):
+        spoken("打开window", base=official)
+
+
+def test_a_long_sentence_is_cut_and_at_a_pause_if_it_has_one():
+    english = bundle.read(FASTSPEECH2 / "bases/starter", print).phone_set
+    for text, longest in (("go " * 500, 200), (("go " * 30 + ", ") * 9, 121)):
+        parts = spoken(text, base=english).split(" | ")
+        assert max(len(part.split()) for part in parts) == longest
+
+
+@pytest.mark.parametrize("separator", [" ", "\t", ",", "|", ": "])
+def test_a_lexicon_overrides_pronunciations(tmp_path, separator):
+    rows = [
+        ("Word", "phones"),
+        ("行长", "hang2 zhang3"),
+        ("行", "xíng"),
+        ("READ", "R EH1 D"),
+        ("READ(1)", "R IY1 D"),
+        ("C++", "S IY1 P L AH1 S"),
+        ("Xian", "xi1 an1"),
+        ("yo1", "iao1"),
+        ("lu:4", "l v4"),
+    ]
+    file = tmp_path / "lexicon.txt"
+    file.write_text(";;; mine\n" + "\r\n".join(map(separator.join, rows)), "gb18030")
+    findings = []
+    words = lexicon.read(file, findings.append)
+    assert [one.code for one in findings] == ["encoding"]
+    assert spoken("行长行", words) == "h ang2 zh ang3 x ing2"
+    assert spoken("Read C++, Xian.", words) == "R EH1 D S IY1 P L AH1 S sp x i1 an1"
+    assert spoken("well-read read's", words) == "W EH1 L R EH1 D R EH1 D Z"
+    assert spoken("yo1 ni3", words) == "iao1 n i3"
+    words.write(file)
+    assert lexicon.read(file, print).entries == words.entries
+
+
+def test_each_wrong_line_of_a_lexicon_is_named(tmp_path):
+    (tmp_path / "words").write_text("boat B OW1 T\nship SH IX P\n船\n")
+    findings = []
+    lexicon.read(tmp_path / "words", findings.append)
+    assert [(one.code, one.line) for one in findings] == [("bad-lexicon", 2), ("bad-lexicon", 3)]
+    assert '"IX"' in findings[0].message
