@@ -101,7 +101,9 @@ def _encoding(raw: bytes) -> str:
         return utf16
     readable = raw.decode("utf-8", "ignore")
     broken = len(raw) - len(readable.encode())
-    if broken <= len(readable) - len(readable.encode("ascii", "ignore")):
+    # Some Chinese words in GB18030 are nearly valid UTF-8, but UTF-8 is hardly ever valid GB2312.
+    is_gb2312 = broken and "\ufffd" not in raw.decode("gb2312", "replace")
+    if broken <= len(readable) - len(readable.encode("ascii", "ignore")) and not is_gb2312:
         return "utf-8"
     for encoding in (utf16, "utf-16-le", "utf-16-be") if even or odd else ():
         if _is_text_in(raw, encoding):  # Chinese has few zero bytes in UTF-16

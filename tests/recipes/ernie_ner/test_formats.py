@@ -255,7 +255,7 @@ def test_the_format_and_the_scheme_are_named(check, scheme):
     sentences.append((["a", "b"], [Span(0, 1, "PER"), Span(1, 2, "PER")][: 1 + (scheme != "IO")]))
     pairs = [(a, tagged(a, b, scheme, "{1}-{0}")) for a, b in sentences]
     for name, said in [("uner", "CoNLL (tokens in column 2, tags in 3)"), ("paddlenlp", "TSV")]:
-        note = check(TAGGED_FORMATS[name](pairs)).said("format")
+        note = check(TAGGED_FORMATS[name](pairs)).said("data-format")
         assert f"{said}, with {scheme} tags after the type" in note
 
 
@@ -301,7 +301,7 @@ def test_other_ways_of_writing(check, text, tokens, spans):
         ("a B-I\nb I-I\nc O", "tag_style", "prefix", [(0, 2, "I")]),
         (
             "a\002b\002c\tO\n" + "a\tB-X\n" * 9,
-            "format",
+            "data-format",
             "conll",
             [(n, n + 1, "X") for n in range(1, 10)],
         ),

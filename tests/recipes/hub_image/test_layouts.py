@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-LABELS = ["cat", "golden retriever", "向日葵", "tench, Tinca", "bus [2]", "train", "雏菊 (白色)"]
+LABELS = ["cat", "golden retriever", "玫瑰花", "tench, Tinca", "bus [2]", "train", "雏菊 (白色)"]
 NAMES = ["img_{}", "IMG {} (copy)", "照片{}", "a,b;{}", "v1.{}", "#{}"]
 SPLITS = [("train", "dev", "test"), ("Training", "VAL", "Testing"), ("训练集", "验证集", "测试集")]
 CLUTTER = [
