@@ -20,8 +20,10 @@ OVERRIDES = $(call option,recipe,RECIPE) $(call option,data.path,DATA) \
 test_inside = cd $(ROOT) && .venv/bin/oarlock env shell $(1) -- python scripts/pytest_inside.py $(2)
 LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.10
 
-.PHONY: help install install-dev finetune check test lint lock
-.PHONY: bench bench-voice bench-alignment bench-entities bench-images
+SUITES := test-commands test-speech test-launcher test-entities test-images
+
+.PHONY: help install install-dev finetune check test lint lock soak $(SUITES)
+.PHONY: bench bench-voice bench-alignment bench-entities bench-images bench-check bench-guards
 
 help:
 	@echo 'make finetune RECIPE=name [DATA=path] [BASE=name] [ARGS="overrides"]'
@@ -29,6 +31,7 @@ help:
 	@echo 'make install   put the command at .venv/bin/oarlock'
 	@echo 'make test      linters and tests'
 	@echo 'make lint      linters alone'
+	@echo 'make soak      kill 50 runs at random moments, and resume each'
 	@echo 'make bench     the measurements in docs/, about an hour'
 	@echo "make lock      lock the launcher's own dependencies again"
 
@@ -48,12 +51,28 @@ lint: install-dev
 
 test: lint
 	cd $(ROOT) && .venv/bin/oarlock env build
-	$(call test_inside,paddlespeech,tests/worker tests/recipes/fastspeech2)
-	$(call test_inside,paddlenlp,tests/recipes/ernie_ner)
-	$(call test_inside,paddlehub,tests/recipes/hub_image)
-	cd $(ROOT) && .venv/bin/pytest
+	@cd $(ROOT) && $(MAKE) --jobs=2 --keep-going --output-sync=target $(SUITES)
 
-bench: bench-voice bench-alignment bench-entities bench-images
+# Each suite uses about one core, so two run at a time. The longest come first.
+test-commands:
+	cd $(ROOT) && .venv/bin/pytest tests/end_to_end
+
+test-speech:
+	$(call test_inside,paddlespeech,tests/worker tests/recipes/fastspeech2)
+
+test-launcher:
+	cd $(ROOT) && .venv/bin/pytest tests/launcher
+
+test-entities:
+	$(call test_inside,paddlenlp,tests/recipes/ernie_ner)
+
+test-images:
+	$(call test_inside,paddlehub,tests/recipes/hub_image)
+
+soak: install
+	cd $(ROOT) && .venv/bin/python -m benchmarks.soak
+
+bench: bench-voice bench-alignment bench-entities bench-images bench-check bench-guards
 
 bench-voice: install
 	cd $(ROOT) && .venv/bin/python -m benchmarks.voice_quality
@@ -66,6 +85,12 @@ bench-entities: install
 
 bench-images: install
 	cd $(ROOT) && .venv/bin/python -m benchmarks.image_quality
+
+bench-check: install
+	cd $(ROOT) && .venv/bin/python -m benchmarks.check_scaling
+
+bench-guards: install
+	cd $(ROOT) && .venv/bin/python -m benchmarks.guards
 
 lock: install
 	cd $(ROOT) && $(LOCK) pyproject.toml -o locks/launcher.lock

@@ -30,6 +30,13 @@ train:
   checkpoint_every: 100   # steps
   phases: {}
 
+guards:
+  enabled: true       # false stops at the first NaN, and recovers from nothing
+  hang_seconds: null  # without progress; null adapts to the step time, from 300 up
+  max_restarts: 2     # after a hang
+  max_skips: 20       # batches that became NaN or infinite
+  max_rollbacks: 3    # each lowers the learning rate
+
 task: {}  # the recipe's own settings
 
 seed: 0

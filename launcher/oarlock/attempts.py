@@ -2,17 +2,17 @@
 
 import filecmp
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
-from oarlock import locations, supervision
+from oarlock import restarts
 from oarlock.environments.builds import Environment
 from oarlock.observer import Observer
-from oarlock.protocol import events
-from oarlock.protocol.errors import INTERRUPTED_EXIT, OarlockError
+from oarlock.protocol import events, explanations
+from oarlock.protocol.errors import OarlockError
 from oarlock.protocol.files import atomic_file, write_json
 from oarlock.protocol.findings import Finding, note, warning
-from oarlock.protocol.job import Request
-from oarlock.runs import creation, snapshot
+from oarlock.runs import snapshot
 from oarlock.runs.folder import Run
 from oarlock.runs.result import Result
 from oarlock.stages import Selection
@@ -27,27 +27,16 @@ def attempt(
     *,
     tracked: bool = True,
 ) -> Result:
-    job = run.read_job()
-    request = Request(
-        "stages", str(run.root), str(locations.cache()), selection.first, selection.last
-    )
-
-    def follow(event: events.Event) -> None:
-        if event["type"] == "fingerprints":
-            creation.record_fingerprints(run, event["values"])
-        observer(event)
-
     with run.exclusive():
-        run.log_event("started", first_stage=selection.first, last_stage=selection.last)
         mirror = Mirror(run) if tracked else None
         try:
-            supervision.run_worker(environment, request, job.decisions, run.log, follow)
-        except OarlockError as problem:
-            _report(run, *problem.findings)
-            run.log_event("ended", status=problem.status, exit_status=problem.exit_status)
-        except KeyboardInterrupt:
-            run.log_event("ended", status="interrupted", exit_status=INTERRUPTED_EXIT)
-        return _conclude(run, mirror, observer)
+            restarts.supervise(run, environment, selection, observer)
+            return _conclude(run, mirror, observer)
+        except OSError as problem:  # such as a full disk, on which the run cannot say so itself
+            if mirror:
+                mirror.finish()
+            failure = OarlockError(explanations.of_exception(problem, in_worker=False))
+            return replace(Result.of_error(failure), run_id=run.run_id, run_dir=str(run.root))
 
 
 def conclude_again(run: Run, observer: Observer) -> Result:
@@ -85,8 +74,3 @@ def _copy_model(run: Run, folder: Path) -> list[Finding]:
         return [warning("output-failed", message, f"It is safe in {run.model}.", folder)]
     run.log_event("output", path=str(folder))
     return []
-
-
-def _report(run: Run, *findings: Finding) -> None:
-    for finding in findings:
-        run.log_event("finding", finding=finding.to_json())

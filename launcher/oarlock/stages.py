@@ -1,6 +1,6 @@
 """Which of a recipe's stages to run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oarlock.protocol.config import Recipe
 from oarlock.protocol.errors import UsageError
@@ -13,6 +13,7 @@ class Selection:
     first: str
     last: str
     follows_training: bool
+    trial: bool = False  # it is always taken before training itself
 
 
 def select(recipe: Recipe, first: str | None = None, last: str | None = None) -> Selection:
@@ -28,7 +29,7 @@ def select(recipe: Recipe, first: str | None = None, last: str | None = None) ->
 
 def before_training(recipe: Recipe) -> Selection:
     names = list(recipe.stages)
-    return select(recipe, last=names[names.index("train") - 1])
+    return replace(select(recipe, last=names[names.index("train") - 1]), trial=True)
 
 
 def _position(stage: str, names: list[str]) -> int:

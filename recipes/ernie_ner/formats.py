@@ -29,7 +29,9 @@ def read_rows(
         raise source.refusal("no-examples", message, fix)
     tagged = [one for one in records if isinstance(one, Row) and not one.is_bio]
     scheme = Scheme(tagged, source)
-    report(note("data-format", f"read as {name}" + (f", with {scheme}" if tagged else ""), None, file))
+    report(
+        note("data-format", f"read as {name}" + (f", with {scheme}" if tagged else ""), None, file)
+    )
     if len(tagged) >= _SUSPICIOUS_COUNT and all(len(row.tokens) == 1 for row in tagged):
         fix = "Leave a blank line only between sentences. task.format names another format."
         report(warning("one-token-sentences", "every sentence has one token", fix, file))

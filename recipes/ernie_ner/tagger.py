@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import paddle
 
-from oarlock.worker import Array
+from oarlock.worker import Array, BatchSpec, Context, Field, Tensors
 
 from . import encoding
 from .encoding import IGNORED, Encoded, Window
@@ -21,16 +21,35 @@ class Tagger:
     tokenizer: Any
     max_length: int
     overlap: int
+    context: Context | None = None  # of a run, which then keeps a batch that goes wrong
 
     def windows(self, encoded: Encoded) -> list[Window]:
         return encoding.windows(len(encoded.ids), self.max_length - _SPECIAL_PIECES, self.overlap)
 
+    def batch(
+        self, model: Any, rows: Sequence[Sequence[int]], labels: Sequence[Sequence[int]] = ()
+    ) -> Tensors:
+        tokenizer, config, shape = self.tokenizer, model.config, ("rows", "pieces")
+        framed = [[tokenizer.cls_token_id, *row, tokenizer.sep_token_id] for row in rows]
+        targets = [[IGNORED, *row, IGNORED] for row in labels or [[IGNORED] * len(r) for r in rows]]
+        spec = BatchSpec(
+            {
+                "ids": Field("int64", shape, 0, config.vocab_size),
+                "mask": Field("int64", shape, 0, 2),
+                "labels": Field("int64", shape, 0, model.num_labels, IGNORED),
+            },
+            longest={"pieces": config.max_position_embeddings},
+        )
+        batch = {
+            "ids": _padded(framed, tokenizer.pad_token_id),
+            "mask": _padded([[1] * len(row) for row in framed], 0),
+            "labels": _padded(targets, IGNORED),
+        }
+        return self.context.hold(spec, **batch) if self.context else spec.hold(batch)[0]
+
     def logits(self, model: Any, rows: Sequence[Sequence[int]]) -> Any:
         """[row, piece, label], for the rows' own pieces and their padding."""
-        tokenizer = self.tokenizer
-        framed = [[tokenizer.cls_token_id, *row, tokenizer.sep_token_id] for row in rows]
-        mask = _padded([[1] * len(row) for row in framed], 0)
-        return model(_padded(framed, tokenizer.pad_token_id), attention_mask=mask)[:, 1:-1]
+        return _logits(model, self.batch(model, rows))
 
     def loss(
         self,
@@ -39,7 +58,8 @@ class Tagger:
         labels: Sequence[Sequence[int]],
         outside: float,
     ) -> Any:
-        logits, targets = self.logits(model, rows), _padded(labels, IGNORED)
+        batch = self.batch(model, rows, labels)
+        logits, targets = _logits(model, batch), paddle.to_tensor(batch["labels"][:, 1:-1])
         each = paddle.nn.functional.cross_entropy(logits, targets, reduction="none")
         weights = (targets > 0).astype("float32") + outside * (targets == 0).astype("float32")
         return (each.reshape(targets.shape) * weights).sum() / weights.sum().clip(min=1e-6)
@@ -67,6 +87,11 @@ class Tagger:
         return [scores[one.firsts] for scores, one in zip(results, texts, strict=True)]
 
 
-def _padded(rows: Sequence[Sequence[int]], filler: int) -> Any:
+def _logits(model: Any, batch: Tensors) -> Any:
+    ids, mask = paddle.to_tensor(batch["ids"]), paddle.to_tensor(batch["mask"])
+    return model(ids, attention_mask=mask)[:, 1:-1]
+
+
+def _padded(rows: Sequence[Sequence[int]], filler: int) -> list[list[int]]:
     width = max(map(len, rows))
-    return paddle.to_tensor([[*row, *[filler] * (width - len(row))] for row in rows], "int64")
+    return [[*row, *[filler] * (width - len(row))] for row in rows]

@@ -19,6 +19,7 @@ from oarlock.worker import (
     file_sha256,
     load_weights,
     note,
+    warning,
     write_json,
 )
 
@@ -105,7 +106,7 @@ class ErnieNerTask(Task[Any]):
             raise Refused(*faults)
         self.tokenizer = Keyed([file_sha256(found.vocabulary), found.lower_case], tokenizer)
         longest = min(settings["max_length"], self.model.config.max_position_embeddings)
-        self.tagger = Tagger(tokenizer, longest, settings["overlap"])
+        self.tagger = Tagger(tokenizer, longest, settings["overlap"], self.context)
         return found.files, list(self.weights)
 
     def tokenize(self, example: Example[Sentence]) -> Pieces:
@@ -163,6 +164,13 @@ class ErnieNerTask(Task[Any]):
         if moment == "before":
             return self.evaluate(model, items)
         scores, found = self._scores(model, items)
+        if not any(found) and any(item.spans for item in items):
+            message = (
+                f"the model finds no entity at all in {split}\n"
+                "It answers O to everything: it has had too few steps, or too high a rate."
+            )
+            fix = "Raise train.epochs, lower task.outside_weight, or try another train.lr."
+            self.context.guarded(warning("one-class", message, fix), self.context.step)
         pairs = sorted(zip(examples, found, strict=True), key=lambda pair: pair[0].line or 0)
         mistakes = [self._mistake(one, spans) for one, spans in pairs if spans != one.item.spans]
         write_json(

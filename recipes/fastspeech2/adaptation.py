@@ -30,7 +30,7 @@ def begin(base: Loaded, clips: Sequence[Clip], context: Context) -> tuple[Start,
         new = [source for source in sources if source is not None]
         load_weights(model, speakers.with_new_rows(base.weights, new))
         moments = speakers.without_table_moments(moments)
-    return Start(model, moments), Voices(tuned)
+    return Start(model, moments), Voices(tuned, context)
 
 
 def _with_voices(base: Bundle, names: Sequence[str]) -> Bundle:

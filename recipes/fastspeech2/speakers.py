@@ -60,7 +60,7 @@ def nearest(model: Any, base: Bundle, clips: Sequence[Clip], context: Context) -
     def ranked(candidates: list[int], tried: Sequence[Clip]) -> list[int]:
         errors = {}
         for row in context.each(candidates, "speakers", "finding the nearest voice"):
-            voices = Voices(replace(base, voices={clips[0].voice: row}))
+            voices = Voices(replace(base, voices={clips[0].voice: row}), context)
             errors[row] = scoring.scores(model, voices, tried)["mel_l1"]
         return sorted(candidates, key=errors.__getitem__)
 

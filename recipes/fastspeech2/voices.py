@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
 from paddlespeech.t2s.datasets import am_batch_fn
 from paddlespeech.t2s.models.fastspeech2 import FastSpeech2Loss
+
+from oarlock.worker import BatchSpec, Context, Field
 
 from .bundle import Bundle
 from .data.clip import Clip
@@ -26,8 +27,24 @@ class Output(NamedTuple):
 
 
 class Voices:
-    def __init__(self, bundle: Bundle) -> None:
-        self.bundle = bundle
+    def __init__(self, bundle: Bundle, context: Context) -> None:
+        self.bundle, self._context = bundle, context
+        self._spec = BatchSpec(  # of one clip; PaddleSpeech pads them into a batch
+            {
+                "text": Field("int64", ("phones",), 0, len(bundle.phones)),
+                "durations": Field("int64", ("phones",), at_least=0),
+                "speech": Field("float32", ("frames", bundle.audio.n_mels)),
+                "pitch": Field("float32", ("phones", 1)),
+                "energy": Field("float32", ("phones", 1)),
+                "spk_id": Field("int64", (), 0, len(bundle.speakers) or 1),
+            },
+            relations={
+                "the durations must sum to the frames": lambda row: (
+                    int(row["durations"].sum()),
+                    len(row["speech"]),
+                )
+            },
+        )
 
     def batch(self, clips: Sequence[Clip]) -> dict[str, Any]:
         rows = [self._row(clip) for clip in clips]
@@ -61,6 +78,7 @@ class Voices:
         for kind in KINDS:
             mean, scale = self.bundle.statistics[kind]
             row[kind] = (row[kind] - mean) / scale
-        row["text"] = np.array(self.bundle.phone_set.ids(clip.entry.facts["phones"]), np.int64)
-        lengths = {"text_lengths": len(row["text"]), "speech_lengths": len(row["speech"])}
-        return {**row, **lengths, "spk_id": self.bundle.voices[clip.voice]}
+        text = self.bundle.phone_set.ids(clip.entry.facts["phones"])
+        speaker = self.bundle.voices[clip.voice] or 0
+        row = self._context.hold(self._spec, clip.recording.name, **row, text=text, spk_id=speaker)
+        return {**row, "text_lengths": len(text), "speech_lengths": len(row["speech"])}

@@ -18,11 +18,22 @@ class Classifier:
         self.model = model
         self._head = dict(model.named_sublayers(include_self=True))[head]
 
-    def logits(self, pictures: Iterable[Image.Image]) -> Any:
+    @property
+    def head_width(self) -> int:
+        shape = self._head.weight.shape
+        return int(shape[0] if len(shape) == 2 else shape[1])  # linear, or a convolution
+
+    def pixels(self, pictures: Iterable[Image.Image]) -> list[Array]:
         """Given a generator, it holds only one picture at its full size."""
-        inputs = [self.model.transforms(images.for_module(picture)) for picture in pictures]
-        output = self.model(paddle.to_tensor(np.stack(inputs), "float32"))
-        return (output[0] if isinstance(output, tuple) else output).reshape([len(inputs), -1])
+        transformed = (self.model.transforms(images.for_module(picture)) for picture in pictures)
+        return [np.asarray(one, np.float32) for one in transformed]
+
+    def logits(self, pictures: Iterable[Image.Image]) -> Any:
+        return self.logits_of(np.stack(self.pixels(pictures)))
+
+    def logits_of(self, pixels: Array) -> Any:
+        output = self.model(paddle.to_tensor(pixels))
+        return (output[0] if isinstance(output, tuple) else output).reshape([len(pixels), -1])
 
     def features(self, picture: Image.Image) -> Array:
         """What the head is given. The features that modules return are often from before that."""
@@ -36,8 +47,8 @@ class Classifier:
             hook.remove()
         return np.asarray(seen[0].numpy()[0])
 
-    def head_logits(self, features: Sequence[Array]) -> Any:
-        return self._head(paddle.to_tensor(np.stack(features))).reshape([len(features), -1])
+    def head_logits(self, features: Sequence[Array] | Array) -> Any:
+        return self._head(paddle.to_tensor(np.asarray(features))).reshape([len(features), -1])
 
 
 def extract(file: Path, classifier: Keyed[Classifier]) -> Computed:

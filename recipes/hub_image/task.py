@@ -12,8 +12,10 @@ from oarlock.worker import (
     Array,
     BadRecord,
     Base,
+    BatchSpec,
     Context,
     Example,
+    Field,
     Keyed,
     Snapshot,
     Start,
@@ -22,6 +24,7 @@ from oarlock.worker import (
     file_sha256,
     json_sha256,
     load_weights,
+    warning,
     write_json,
 )
 
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
     from .modules import Module
 
 _SCORED_AT_ONCE = 8
+_COLOURS = 3
 
 
 class HubImageTask(Task[Photo]):
@@ -93,13 +97,15 @@ class HubImageTask(Task[Photo]):
         import paddle
         from paddle.nn import functional
 
+        classifier, mirror = self.classifier.value, self.context.config.task["mirror"]
         if self._can_use_features(model):
-            logits = self.classifier.value.head_logits(_stored(items))
+            batch = self._batch(_stored(items), items, classifier.head_width)
+            logits = classifier.head_logits(batch["inputs"])
         else:
-            mirror = self.context.config.task["mirror"]
             pictures = (images.augmented(images.read(one.file), mirror=mirror) for one in items)
-            logits = self.classifier.value.logits(pictures)
-        certain = functional.one_hot(paddle.to_tensor(self._ids(items), "int64"), len(self.classes))
+            batch = self._batch(classifier.pixels(pictures), items, _COLOURS)
+            logits = classifier.logits_of(batch["inputs"])
+        certain = functional.one_hot(paddle.to_tensor(batch["labels"]), len(self.classes))
         smoothing = float(self.context.config.task["label_smoothing"])
         targets = functional.label_smooth(certain, epsilon=smoothing)
         return {"cross_entropy": functional.cross_entropy(logits, targets, soft_label=True)}
@@ -116,6 +122,13 @@ class HubImageTask(Task[Photo]):
             return self.evaluate(model, photos)
         actual, logits = self._ids(photos), self._logits(model, photos)
         scores = scoring.class_scores(actual, logits, self.classes)
+        if len(guesses := set(logits.argmax(axis=1))) == 1 < len(set(actual)):
+            message = (
+                f"the model calls every image in {split} {self.classes[guesses.pop()]}\n"
+                "It has had too few steps or too high a rate, or that class outweighs the rest."
+            )
+            fix = "Raise train.epochs, lower train.lr, or add images to the other classes."
+            self.context.guarded(warning("one-class", message, fix), self.context.step)
         mistakes = [
             {"file": str(photo.file), "label": photo.label, "predicted": self.classes[guess]}
             for photo, guess in zip(photos, logits.argmax(axis=1), strict=True)
@@ -135,6 +148,13 @@ class HubImageTask(Task[Photo]):
 
         return prediction.predict(model_folder, inputs, self.context)
 
+    def _batch(self, inputs: list[Array], items: Sequence[Photo], channels: int) -> Tensors:
+        """Of pixels, or of stored features, which have a size only if the head is a convolution."""
+        shape = ("images", channels, "height", "width")[: inputs[0].ndim + 1]
+        labels = Field("int64", ("images",), 0, len(self.classes))
+        spec = BatchSpec({"inputs": Field("float32", shape), "labels": labels})
+        return self.context.hold(spec, inputs=inputs, labels=self._ids(items))
+
     def _ids(self, items: Sequence[Photo]) -> list[int]:
         return [bisect_left(self.classes, photo.label) for photo in items]
 
@@ -143,8 +163,11 @@ class HubImageTask(Task[Photo]):
         if self._has_base_backbone(model):
             return np.asarray(classifier.head_logits(_stored(items)).numpy())
         batches = (items[at : at + _SCORED_AT_ONCE] for at in range(0, len(items), _SCORED_AT_ONCE))
-        pictures = ((images.read(photo.file) for photo in batch) for batch in batches)
-        return np.concatenate([classifier.logits(batch).numpy() for batch in pictures])
+        held = (
+            self._batch(classifier.pixels(images.read(one.file) for one in batch), batch, _COLOURS)
+            for batch in batches
+        )
+        return np.concatenate([classifier.logits_of(one["inputs"]).numpy() for one in held])
 
     def _can_use_features(self, model: Any) -> bool:
         state = model.state_dict()

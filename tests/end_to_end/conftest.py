@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from oarlock.tracking import store
+from tests.support import TINY
 from tests.support.command import call, oarlock
 
 
@@ -39,6 +40,28 @@ def home(tmp_path, environments, empty_store, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     monkeypatch.chdir(tmp_path)
     return home
+
+
+@pytest.fixture
+def recipe(tmp_path):
+    """A copy of the tiny recipe, and a function that edits its code."""
+    folder = shutil.copytree(TINY, tmp_path / "mine")
+
+    def edit(old, new):
+        source = (folder / "task.py").read_text()
+        assert old in source
+        (folder / "task.py").write_text(source.replace(old, new))
+
+    return edit
+
+
+@pytest.fixture(scope="session")
+def unbroken(tmp_path_factory, environments):
+    """The result of the tiny recipe's default run."""
+    home = tmp_path_factory.mktemp("unbroken")
+    return oarlock(
+        "finetune", f"recipe={TINY}", "--json", OARLOCK_HOME=home, MLFLOW_TRACKING_URI=""
+    ).json
 
 
 @pytest.fixture

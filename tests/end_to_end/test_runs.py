@@ -2,26 +2,11 @@ import json
 import shutil
 from pathlib import Path
 
-import pytest
-
 from oarlock.protocol import system
 from tests.support import ROOT, TINY
 from tests.support.command import OARLOCK, finish, oarlock, start
 
 FINETUNE = ("finetune", f"recipe={TINY}", "--json")
-
-
-@pytest.fixture
-def recipe(tmp_path):
-    """A copy of the tiny recipe, and a function that edits its code."""
-    folder = shutil.copytree(TINY, tmp_path / "mine")
-
-    def edit(old, new):
-        source = (folder / "task.py").read_text()
-        assert old in source
-        (folder / "task.py").write_text(source.replace(old, new))
-
-    return edit
 
 
 def test_a_run_is_reported_stored_and_mirrored(mlflow, home, tmp_path):
@@ -76,6 +61,7 @@ def test_the_terminal_shows_stages_and_the_next_command_and_no_noise(recipe, hom
         "environment",
         "check",
         "scale",
+        "trial",
         "train",
         "evaluate",
         "package",
@@ -107,27 +93,33 @@ def test_the_worker_gets_its_own_variables_and_no_one_else_s_packages(recipe, tm
     assert oarlock("runs", "--json").json["runs"] == []
 
 
-def test_stages_run_a_few_at_a_time_to_the_same_weights():
-    assert oarlock("check", f"recipe={TINY}", "--json").stages["train"] == "skipped"
+def test_stages_run_a_few_at_a_time_to_the_same_weights(unbroken):
+    checked = oarlock("check", f"recipe={TINY}", "--json")
+    assert (checked.stages["trial"], checked.stages["train"]) == ("ran", "skipped")
+    assert checked.json["trial"]["steps"] == 20
     trained = oarlock(*FINETUNE, "--stage", "train", "--stop-stage", "train")
     assert (trained.stages["scale"], "model_dir" in trained.json) == ("cached", False)
     assert oarlock("predict", "last", "x", "--json", expect=2).codes == ["no-model"]
     finished = oarlock(*FINETUNE, "--stage", "evaluate").json
     assert (finished["run_id"], "model_dir" in finished) == (trained.json["run_id"], True)
     assert oarlock(*FINETUNE, "--stage", "evaluate").codes[-1] == "already-done"
-    assert (
-        finished["weights_sha256"]
-        == oarlock(*FINETUNE, OARLOCK_HOME="other").json["weights_sha256"]
-    )
+    assert finished["weights_sha256"] == unbroken["weights_sha256"]
 
 
-def test_bad_data_is_refused_and_nan_is_stopped(mlflow, tmp_path):
+def test_bad_data_is_refused_and_nan_is_skipped_or_stopped(mlflow, tmp_path):
     (tmp_path / "bad.txt").write_text("1 2 3\none 2 3\n2 nan 2\n")
     words = (*FINETUNE, "data.path=bad.txt", f"data.dev={TINY}/points.txt", "model.base=half")
     refused = oarlock(*words, expect=3)
     assert refused.json["status"] == "refused"
     assert "error[not-a-number] bad.txt:2  cannot read one 2 3" in refused.err
-    stopped = oarlock(*words, "data.on_bad=skip", expect=4)
+    skipped = oarlock(*words, "data.on_bad=skip").json
+    run = mlflow().get_run(skipped["run_id"])
+    assert [
+        one.step for one in mlflow().get_metric_history(skipped["run_id"], "guard/batch-skipped")
+    ] == [1]
+    assert "point3 (bad.txt:3)" in run.data.tags["oarlock.guard.1.batch-skipped"]
+    assert "Done, but the model may not have learnt" in oarlock("show", "last").out
+    stopped = oarlock(*words, "data.on_bad=skip", "guards.max_skips=0", expect=4)
     assert (stopped.json["status"], stopped.codes[-1]) == ("stopped", "non-finite")
     assert {mlflow().get_run(one.json["run_id"]).info.status for one in (refused, stopped)} == {
         "FAILED"

@@ -3,6 +3,7 @@
 import io
 import json
 from copy import deepcopy
+from dataclasses import replace
 
 import yaml
 
@@ -50,8 +51,8 @@ class InProcess:
         self.context = Context(job, self._request, self._channel)
         self.task = kind(self.context)
 
-    def run(self, first=None, last=None):
-        request = Request(**{**vars(self._request), "first_stage": first, "last_stage": last})
+    def run(self, first=None, last=None, trial=False):
+        request = replace(self._request, first_stage=first, last_stage=last, trial=trial)
         Pipeline(self.task, request).run()
         return self
 
@@ -77,6 +78,13 @@ class InProcess:
     @property
     def codes(self):
         return [finding.code for finding in self.context.findings]
+
+    @property
+    def guards(self):
+        return [event["code"] for event in self.events("guard")]
+
+    def finding(self, code):
+        return next(one for one in self.context.findings if one.code == code)
 
     @property
     def weights_sha256(self):

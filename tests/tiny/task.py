@@ -5,8 +5,10 @@ import numpy as np
 
 from oarlock.worker import (
     BadRecord,
+    BatchSpec,
     Computed,
     Example,
+    Field,
     Start,
     Task,
     json_sha256,
@@ -14,6 +16,8 @@ from oarlock.worker import (
     read_lines,
     weights_of,
 )
+
+BATCH = BatchSpec({"rows": Field("float32", ("points", 3))})
 
 
 def scaled(values, factor):
@@ -66,7 +70,7 @@ class LineTask(Task):
 
         if model.training:
             time.sleep(self.context.config.task["step_seconds"])
-        rows = paddle.to_tensor(items, "float32")
+        rows = paddle.to_tensor(self.context.hold(BATCH, rows=np.float32(items))["rows"])
         return {"square": ((model(rows[:, :2]) - rows[:, 2:]) ** 2).mean()}
 
     def evaluate(self, model, items):

@@ -33,7 +33,7 @@ def test_a_new_record_is_the_only_one_prepared(tiny, points):
 def test_stages_can_be_run_a_few_at_a_time(tiny, tmp_path):
     assert list(statuses(tiny().run(last="scale")).values()) == ["ran", "ran", *["skipped"] * 3]
     trained = tiny(tmp_path / "run").run("train", "train")
-    assert list(statuses(trained).values()) == ["ran", "cached", "ran", "skipped", "skipped"]
+    assert list(statuses(trained).values()) == ["ran", "cached", "ran", "ran", "skipped", "skipped"]
     packaged = tiny(tmp_path / "run").run("package")
     assert list(statuses(packaged).values()) == ["ran", "cached", "skipped", "skipped", "ran"]
     assert (tmp_path / "run/model/weights.npz").is_file()

@@ -6,14 +6,13 @@ import io
 import json
 import signal
 import sys
-import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from types import FrameType
 from typing import NoReturn
 
 from oarlock import __version__
-from oarlock.protocol import system
+from oarlock.protocol import explanations, system
 from oarlock.protocol.errors import OarlockError, UsageError
 from oarlock.protocol.findings import error
 from oarlock.runs.result import Result
@@ -55,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (Exception, KeyboardInterrupt) as problem:
         reply = Reply.of_result(_result_of(problem))
     display.conclude(reply.findings)
-    with suppress(BrokenPipeError):
+    with suppress(OSError):  # the pipe or the terminal has gone
         if as_json:
             print(json.dumps(reply.content, ensure_ascii=False), flush=True)
         else:
@@ -65,8 +64,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _prepare_process() -> None:
+    received: list[int] = []
+
     def interrupt(number: int, frame: FrameType | None) -> None:
-        raise KeyboardInterrupt
+        received.append(number)
+        # A closing terminal sends SIGHUP twice. Only a person's second Ctrl-C skips the saving.
+        if len(received) == 1 or number == signal.SIGINT:
+            raise KeyboardInterrupt
 
     for number in system.stop_signals():
         signal.signal(number, interrupt)
@@ -119,11 +123,4 @@ def _result_of(problem: BaseException) -> Result:
         return Result()
     if isinstance(problem, OarlockError):
         return Result.of_error(problem)
-    if isinstance(problem, OSError) and problem.strerror:
-        fix = "Mend that, or move OARLOCK_HOME and OARLOCK_CACHE, then try again."
-        finding = error("file-error", problem.strerror.lower(), fix, problem.filename)
-    else:
-        trace = "".join(traceback.format_exception(problem)).rstrip()
-        message = f"unexpected {type(problem).__name__}\n{trace}"
-        finding = error("bug", message, "This is a fault in Oarlock. Please report it.")
-    return Result.of_error(OarlockError(finding))
+    return Result.of_error(OarlockError(explanations.of_exception(problem, in_worker=False)))

@@ -10,6 +10,7 @@ from oarlock.runs import lookup
 from oarlock.runs.folder import Run
 from oarlock.terminal import text
 from oarlock.terminal.progress import Display
+from oarlock.tracking import settling
 
 from .reply import Reply
 
@@ -32,6 +33,7 @@ def run(arguments: Namespace, display: Display) -> Reply:
 
 
 def _entry(one: Run) -> dict[str, Any]:
+    settling.settle(one)
     manifest, result = one.read_manifest(), one.result()
     metric = one.read_job().config.recipe.metric.name
     entry = {

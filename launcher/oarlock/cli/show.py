@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from oarlock.runs import lookup
 from oarlock.terminal import summary, text
 from oarlock.terminal.progress import Display, stage_line
+from oarlock.tracking import settling
 
 from . import options
 from .reply import Reply
@@ -17,6 +18,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace, display: Display) -> Reply:
     shown = lookup.find(arguments.run)
+    settling.settle(shown)
     manifest, result = shown.read_manifest(), shown.result()
     if shown.is_alive():
         result.status = "running"

@@ -5,9 +5,10 @@ from contextlib import suppress
 
 from oarlock.protocol.errors import OarlockError
 from oarlock.protocol.findings import error
+from oarlock.runs import lookup
 from oarlock.terminal import text
 from oarlock.terminal.progress import Display
-from oarlock.tracking import server, store
+from oarlock.tracking import server, settling, store
 
 from .reply import Reply
 
@@ -17,6 +18,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, display: Display) -> Reply:
+    for one in lookup.all_runs():
+        settling.settle(one)
     target = store.current()
     if target.uri.startswith(("http://", "https://")):
         line = text.plain(f"Your runs go to a server with pages of its own: {target.label}")

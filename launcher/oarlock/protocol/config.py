@@ -112,6 +112,17 @@ class Train:
 
 
 @dataclass
+class Guards:
+    """These defaults are for a stored run from before there were guards."""
+
+    enabled: bool = False
+    hang_seconds: float | None = field(default=None, metadata=_POSITIVE)
+    max_restarts: int = field(default=0, metadata=_NOT_NEGATIVE)
+    max_skips: int = field(default=0, metadata=_NOT_NEGATIVE)
+    max_rollbacks: int = field(default=0, metadata=_NOT_NEGATIVE)
+
+
+@dataclass
 class Compute:
     threads: int | None = field(metadata=_POSITIVE)
     mkl_kernel: str = field(metadata={"choices": ("auto", "default", "avx2", "avx512")})
@@ -140,3 +151,4 @@ class Config:
     seed: int = field(metadata=_NOT_NEGATIVE)
     device: str = field(metadata={"choices": ("auto", "cpu", "gpu")})
     output: str | None
+    guards: Guards = field(default_factory=Guards)

@@ -7,6 +7,9 @@ from typing import Any, Literal
 Severity = Literal["error", "warning", "note"]
 Place = str | PathLike[str] | None
 
+# Warnings that make a finished run's model suspect.
+LEARNT_NOTHING = ("no-step", "no-improvement", "one-class", "frozen-changed", "layer-unchanged")
+
 
 @dataclass(frozen=True)
 class Finding:

@@ -51,5 +51,6 @@ class Request:
     scratch_dir: str | None = None  # the launcher removes it, however the worker ends
     working_dir: str | None = None
     output_dir: str | None = None
+    trial: bool = False  # take the trial step even though training is not selected
     options: dict[str, str] = field(default_factory=dict)  # of `Recipe.predict_options`
     version: int = JOB_VERSION

@@ -53,6 +53,10 @@ class RunLayout:
         return self.root / "checkpoints"
 
     @property
+    def batches(self) -> Path:
+        return self.root / "batches"
+
+    @property
     def samples(self) -> Path:
         return self.root / "samples"
 

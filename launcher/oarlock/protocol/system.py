@@ -1,16 +1,20 @@
 """Every call that differs between Linux, macOS and Windows."""
 
 import ctypes
+import faulthandler
 import os
 import platform
+import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 _PR_SET_PDEATHSIG = 1
+_PAGE_CACHE = ("active_file", "inactive_file")
 
 # Per distribution family: the installer, the compilers' package and the Python headers' package.
 _PACKAGE_MANAGERS = {
@@ -84,18 +88,91 @@ def child_options() -> dict[str, Any]:
 def ask_to_stop(child: subprocess.Popen[Any]) -> None:
     if sys.platform == "win32":
         child.send_signal(signal.CTRL_BREAK_EVENT)
-    else:
-        child.terminate()
+    elif child.returncode is None:
+        os.kill(child.pid, signal.SIGTERM)  # Popen's own call would reap it
+
+
+def dump_stacks_on_request() -> None:
+    if sys.platform != "win32":
+        faulthandler.register(signal.SIGUSR1)
+
+
+def ask_for_stacks(child: subprocess.Popen[Any]) -> None:
+    if sys.platform != "win32" and child.returncode is None:
+        os.kill(child.pid, signal.SIGUSR1)
+
+
+def has_exited(child: subprocess.Popen[Any]) -> bool:
+    """On Linux it is left unreaped, so that its id still names its group and no other."""
+    if sys.platform != "linux" or child.returncode is not None:
+        return child.poll() is not None
+    return os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
 
 
 def kill_with_children(child: subprocess.Popen[Any]) -> None:
     """End a child that was started with `child_options`, and whatever it started."""
-    if child.poll() is None:
+    if child.returncode is None:
         if sys.platform == "win32":
             child.kill()
         else:
-            os.killpg(child.pid, signal.SIGKILL)
+            with suppress(ProcessLookupError, PermissionError):  # macOS, of a group that has ended
+                os.killpg(child.pid, signal.SIGKILL)
         child.wait()
+
+
+def resident_memory() -> int:
+    """This process's, in bytes; 0 where that is unknown."""
+    return _numbers(Path("/proc/self/status")).get("VmRSS", 0) * 1024
+
+
+def available_memory(root: Path = Path("/")) -> int | None:
+    """The bytes that this process can still take, within its container's and its own limits."""
+    if sys.platform != "linux":
+        return None
+    import resource
+
+    rooms = [size * 1024 for size in [_numbers(root / "proc/meminfo").get("MemAvailable")] if size]
+    for folder in _memory_groups(root):
+        stat = _numbers(folder / "memory.stat")
+        reclaimable = sum(stat.get(f"total_{name}", stat.get(name, 0)) for name in _PAGE_CACHE)
+        for names in (("max", "current"), ("limit_in_bytes", "usage_in_bytes")):
+            with suppress(OSError, ValueError):  # the other version, or "max"
+                allowed, used = (int((folder / f"memory.{one}").read_bytes()) for one in names)
+                rooms.append(allowed - used + reclaimable)
+    status = _numbers(root / "proc/self/status")
+    for kind, counted in ((resource.RLIMIT_AS, "VmSize"), (resource.RLIMIT_DATA, "VmData")):
+        if (allowed := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            rooms.append(allowed - status.get(counted, 0) * 1024)
+    return max(0, min(rooms)) if rooms else None
+
+
+def kills_for_memory(root: Path = Path("/")) -> int:
+    """How many processes the kernel has killed for memory: in this container, where that shows."""
+    own = _memory_groups(root)[:1]
+    files = [folder / name for folder in own for name in ("memory.events", "memory.oom_control")]
+    counts = (_numbers(file).get("oom_kill") for file in [*files, root / "proc/vmstat"])
+    return next((count for count in counts if count is not None), 0)
+
+
+def _memory_groups(root: Path) -> list[Path]:
+    """This process's control group and those above it, in either version, the innermost first."""
+    folders = []
+    with suppress(OSError, ValueError):
+        for line in (root / "proc/self/cgroup").read_text(encoding="utf-8").splitlines():
+            _, controllers, name = line.split(":", 2)
+            if not controllers or "memory" in controllers.split(","):
+                top = root / "sys/fs/cgroup" / ("memory" if controllers else "")
+                path = PurePosixPath(name.lstrip("/"))
+                folders += [top / one for one in (path, *path.parents)]
+    return [folder for folder in folders if (folder / "memory.stat").is_file()]
+
+
+def _numbers(file: Path) -> dict[str, int]:
+    try:
+        text = file.read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return {}
+    return {name: int(value) for name, value in re.findall(r"^(\w+):?\s+(\d+)", text, re.MULTILINE)}
 
 
 def build_tools_command(*, compiler: bool, headers_for: str | None) -> str:

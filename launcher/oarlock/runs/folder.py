@@ -1,6 +1,7 @@
 """One run's folder."""
 
 import shlex
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,7 +34,7 @@ class Run(RunLayout):
     def run_id(self) -> str | None:
         """MLflow's id, once the run has reached a store."""
         try:
-            run_id: str | None = read_json(self.tracking)["run_id"]
+            run_id: str | None = read_json(self.tracking)["run_id"] or None
         except (OSError, ValueError, KeyError):
             return None
         return run_id
@@ -65,6 +66,20 @@ class Run(RunLayout):
         if self.samples.is_dir() and any(self.samples.iterdir()):
             result.samples_dir = str(self.samples)
         return result
+
+    def has_ended(self) -> bool:
+        """Whether its last attempt has said how it ended."""
+        kinds = [
+            e["type"] for e, _ in events.read(self.events) if e["type"] in ("started", "ended")
+        ]
+        return kinds[-1:] != ["started"]
+
+    def remove_leftovers(self) -> None:
+        """What a killed worker was writing."""
+        for file in self.checkpoints.glob(".*"):
+            file.unlink(missing_ok=True)
+        for folder in filter(Path.is_dir, self.root.glob(".partial-*")):
+            shutil.rmtree(folder, ignore_errors=True)
 
     def is_finished(self) -> bool:
         return self.model.is_dir() and self.result().status == "ok"

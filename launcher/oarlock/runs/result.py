@@ -35,6 +35,7 @@ class Result:
     stages: list[Stage] = field(default_factory=list)
     metrics: dict[str, float] = field(default_factory=dict)
     predictions: list[dict[str, Any]] = field(default_factory=list)
+    trial: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def of_error(cls, problem: OarlockError) -> "Result":
@@ -78,6 +79,8 @@ class Result:
                 self.decisions[event["name"]] = event["value"]
             case "results":
                 self.metrics |= event["values"]
+            case "trial":
+                self.trial = event["values"]
             case "weights":
                 self.weights_sha256 = event["sha256"]
             case "output":

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from oarlock.protocol.config import Metric
 from oarlock.protocol.errors import INTERRUPTED_EXIT
+from oarlock.protocol.findings import LEARNT_NOTHING
 from oarlock.runs.folder import Run
 from oarlock.runs.result import Result
 
@@ -31,6 +32,13 @@ def of_run(result: Result) -> Iterator[Text]:
     verdict, style = _VERDICTS[result.status]
     if result.status == "ok" and not result.model_dir:
         verdict = "The selected stages are done."
+    doubts = [one for one in result.findings if one.code in LEARNT_NOTHING]
+    if result.status == "ok" and doubts:
+        reasons = "".join(f"\n  {one.message.splitlines()[0]}" for one in doubts)
+        verdict, style = (
+            f"Done, but the model may not have learnt as it should:{reasons}",
+            "bold yellow",
+        )
     yield Text()
     yield text.plain(verdict, style)
     places = {

@@ -7,13 +7,14 @@ from typing import Any
 
 from oarlock.config.schema import flatten
 from oarlock.protocol import events
-from oarlock.protocol.files import read_json, write_json
+from oarlock.protocol.files import json_sha256, read_json, write_json
 from oarlock.protocol.records import from_json
 from oarlock.runs.folder import Run
 
 from . import store
 
 _STATUSES = {"ok": "FINISHED", "interrupted": "KILLED"}
+_FOLDER_TAG = "oarlock.folder_sha256"
 _LONGEST_NAME, _LONGEST_VALUE = 240, 6000
 
 
@@ -25,35 +26,60 @@ class Cursor:
     offset: int = 0
     step: int = -1  # a resumed run repeats steps, and MLflow would keep both copies
     results: dict[str, float] = field(default_factory=dict)
+    guards: list[str] = field(default_factory=list)  # a resumed run repeats these too
+    is_open: bool | None = None  # MLflow shows it as running; None in an older folder
     version: int = 1
+
+
+def is_open(run: Run) -> bool:
+    try:
+        said = read_json(run.tracking).get("is_open")
+    except (OSError, ValueError):
+        return False
+    return not run.has_ended() if said is None else bool(said)
 
 
 class Delivery:
     def __init__(self, run: Run) -> None:
         self._run = run
-        if run.tracking.exists():
-            self._cursor = from_json(Cursor, read_json(run.tracking))
-            self._client = store.labelled(self._cursor.store).connect()
+        fresh = not run.tracking.exists()
+        self._cursor = Cursor("", "") if fresh else from_json(Cursor, read_json(run.tracking))
+        # A run that has not reached a store yet may still go to another.
+        target = store.labelled(self._cursor.store) if self._cursor.run_id else store.current()
+        self._client = target.connect()
+        self._advance(replace(self._cursor, store=target.label, is_open=True))
+        if self._cursor.run_id:
             self._client.update_run(self._cursor.run_id, status="RUNNING")
         else:
-            target = store.current()
-            self._client = target.connect()
-            experiment = target.experiment_id(
-                self._client, run.read_job().config.tracking.experiment
-            )
-            created = self._client.create_run(experiment, run_name=run.read_manifest()["name"])
-            self._advance(Cursor(target.label, created.info.run_id))
+            self._advance(replace(self._cursor, run_id=self._create(target)))
+
+    def _create(self, target: store.Store) -> str:
+        """A launcher that was killed just after creating the run has left it to be found."""
+        run, client = self._run, self._client
+        experiment = target.experiment_id(client, run.read_job().config.tracking.experiment)
+        manifest = run.read_manifest()
+        mark = json_sha256([run.root.name, manifest["created"]])
+        for found in client.search_runs([experiment], f"tags.`{_FOLDER_TAG}` = '{mark}'"):
+            return str(found.info.run_id)
+        created = client.create_run(experiment, tags={_FOLDER_TAG: mark}, run_name=manifest["name"])
+        return str(created.info.run_id)
 
     def catch_up(self) -> None:
         from mlflow.entities import Metric
 
         if not self._cursor.is_described:
             self._describe()
-        cursor, metrics = self._cursor, []
+        cursor, metrics, tags = self._cursor, [], {}
         for event, offset in events.read(self._run.events, cursor.offset):
             points, cursor = _points(event, replace(cursor, offset=offset))
             moment = int(event["time"] * 1000)
             metrics += [Metric(_name(name), value, moment, step) for name, value, step in points]
+            if points and event["type"] == "guard":
+                tags[_name(f"guard.{event['step']}.{event['code']}")] = event["message"][
+                    :_LONGEST_VALUE
+                ]
+        if tags:
+            self._tag(tags)
         if cursor != self._cursor:
             self._client.log_batch(cursor.run_id, metrics=metrics)
             self._advance(cursor)
@@ -62,11 +88,12 @@ class Delivery:
         self.catch_up()
         run, result = self._run, self._run.result()
         records = (run.manifest, run.findings, run.fingerprints, run.events, run.log)
-        self._upload(*records, run.samples, run.model)
+        self._upload(*records, run.batches, run.samples, run.model)
         outcome = {"status": result.status, "weights_sha256": result.weights_sha256}
         outcome |= {f"decision.{name}": value for name, value in result.decisions.items()}
         self._tag({**outcome, **run.read_manifest()["fingerprints"]})
         self._client.set_terminated(self._cursor.run_id, _STATUSES.get(result.status, "FAILED"))
+        self._advance(replace(self._cursor, is_open=False))
 
     def _describe(self) -> None:
         from mlflow.entities import Param
@@ -105,6 +132,12 @@ def _points(event: events.Event, cursor: Cursor) -> tuple[list[tuple[str, float,
     if event["type"] == "metrics" and event["step"] > cursor.step:
         points = [(name, value, event["step"]) for name, value in event["values"].items()]
         return points, replace(cursor, step=event["step"])
+    if (
+        event["type"] == "guard"
+        and (key := f"{event['step']}.{event['code']}") not in cursor.guards
+    ):
+        point = f"guard/{event['code']}", 1.0, event["step"]
+        return [point], replace(cursor, guards=[*cursor.guards, key])
     if event["type"] == "results":
         # One step past the last, so that MLflow's latest value is the delivered model's.
         points = [

@@ -11,6 +11,7 @@ from oarlock.protocol.job import Base
 from .cache import Computed, Entry, Keyed
 from .context import Context
 from .examples import BadRecord, Example
+from .guards.contract import BatchSpec, Field
 from .heads import relabelled
 from .pickles import read_parameters, read_pickle, stored_array
 from .scores import precision_recall_f1
@@ -23,10 +24,12 @@ __all__ = [
     "Array",
     "BadRecord",
     "Base",
+    "BatchSpec",
     "Computed",
     "Context",
     "Entry",
     "Example",
+    "Field",
     "Finding",
     "Keyed",
     "Refused",

@@ -1,7 +1,16 @@
-"""The best and the last state of training, as safetensors with JSON beside the tensors."""
+"""The state of training, as safetensors with JSON beside the tensors.
 
+`last` is where a run resumes, and `previous` stands in if that is damaged. `good` is where a
+rollback goes, and `best` is delivered. Names of one state are links to one file.
+"""
+
+import errno
 import json
-from dataclasses import asdict, dataclass
+import os
+import re
+import shutil
+import zlib
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -10,16 +19,17 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from oarlock.protocol.config import Metric
-from oarlock.protocol.errors import Refused, Stopped
+from oarlock.protocol.errors import Refused
 from oarlock.protocol.files import atomic_file
 from oarlock.protocol.findings import error
 from oarlock.protocol.records import from_json
 
+from .guards.health import Diverged, Health
 from .tensors import Tensors, non_finite
 
 CHECKPOINT_VERSION = 1
 
-Which = Literal["best", "last"]
+Which = Literal["best", "good", "last", "previous"]
 
 
 @dataclass
@@ -35,6 +45,7 @@ class Progress:
     evaluations_since_best: int = 0
     finished: bool = False
     best_tie_break: float = 0.0
+    health: Health = field(default_factory=Health)
 
     def record(self, metric: Metric, scores: dict[str, float]) -> bool:
         """Count an evaluation, and return whether it is the best so far."""
@@ -62,7 +73,8 @@ class Checkpoints:
     def file(self, which: Which) -> Path:
         return self._folder / f"{which}.safetensors"
 
-    def save(self, which: Which, checkpoint: Checkpoint) -> None:
+    def save(self, checkpoint: Checkpoint, *names: Which) -> None:
+        """Under each name in turn, and then as the last, which so is never ahead of them."""
         groups = {"weights": checkpoint.weights, "moments": checkpoint.moments}
         tensors = {
             f"{group}/{name}": np.asarray(values, order="C")
@@ -71,22 +83,71 @@ class Checkpoints:
         }
         if broken := non_finite(tensors):
             step = checkpoint.progress.step
-            message = f"{len(broken)} tensor(s) hold NaN or infinity at step {step}: {broken[0]}"
-            raise Stopped(error("non-finite", message, "Start again with a lower train.lr."))
-        facts = {"version": CHECKPOINT_VERSION, "progress": asdict(checkpoint.progress)}
-        with atomic_file(self.file(which)) as partial:
-            save_file(tensors, partial, {"oarlock": json.dumps(facts)})
+            raise Diverged(
+                f"{len(broken)} tensor(s) hold NaN or infinity at step {step}: {broken[0]}"
+            )
+        facts = {
+            "version": CHECKPOINT_VERSION,
+            "progress": asdict(checkpoint.progress),
+            "crc32": _checksum(tensors),
+        }
+        if self.file("last").exists():
+            self.link("last", "previous")
+        in_turn: list[Which] = [*names, "last"]
+        first, *others = in_turn
+        with atomic_file(self.file(first)) as partial:
+            try:
+                save_file(tensors, partial, {"oarlock": json.dumps(facts)})
+            except SafetensorError as problem:
+                raise _os_error(problem, self.file(first)) from None
+        for name in others:
+            self.link(first, name)
+
+    def link(self, source: Which, target: Which) -> None:
+        with atomic_file(self.file(target)) as partial:
+            try:
+                os.link(self.file(source), partial)
+            except OSError:  # a file system without links
+                shutil.copyfile(self.file(source), partial)
+
+    def are_alike(self, one: Which, other: Which) -> bool:
+        return self.file(one).exists() and self.file(one).samefile(self.file(other))
+
+    def remove(self, *names: Which) -> None:
+        for name in names:
+            self.file(name).unlink(missing_ok=True)
 
     def load(self, which: Which) -> Checkpoint:
+        if checkpoint := self.try_to_load(which):
+            return checkpoint
+        message = f"the run's {which} checkpoint is missing or damaged"
+        raise Refused(error("damaged-checkpoint", message, "Start a new run.", self.file(which)))
+
+    def try_to_load(self, which: Which) -> Checkpoint | None:
         groups: dict[str, Tensors] = {"weights": {}, "moments": {}}
         try:
             with safe_open(self.file(which), "np") as stream:
                 facts = json.loads(stream.metadata()["oarlock"])
-                for key in stream.keys():  # noqa: SIM118 (not a dict)
-                    group, _, name = key.partition("/")
-                    groups[group][name] = stream.get_tensor(key)
-        except (OSError, SafetensorError):
-            message = f"the run's {which} checkpoint is missing or damaged"
-            finding = error("damaged-checkpoint", message, "Start a new run.", self.file(which))
-            raise Refused(finding) from None
-        return Checkpoint(**groups, progress=from_json(Progress, facts["progress"]))
+                tensors = {key: stream.get_tensor(key) for key in stream.keys()}  # noqa: SIM118
+            if facts.get("crc32") not in (None, _checksum(tensors)):
+                return None
+            for key, values in tensors.items():
+                group, _, name = key.partition("/")
+                groups[group][name] = values
+            return Checkpoint(**groups, progress=from_json(Progress, facts["progress"]))
+        except (FileNotFoundError, SafetensorError, ValueError, KeyError, TypeError):
+            return None
+
+
+def _checksum(tensors: Tensors) -> int:
+    total = 0
+    for name in sorted(tensors):
+        total = zlib.crc32(tensors[name].reshape(-1).data, total)
+    return total
+
+
+def _os_error(problem: SafetensorError, file: Path) -> OSError:
+    """safetensors gives the system's error only as text."""
+    match = re.search(r"(?:os error|code:) (\d+)", str(problem))
+    number = int(match[1]) if match else errno.EIO
+    return OSError(number, os.strerror(number), str(file))

@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import mkdtemp
@@ -11,16 +12,18 @@ from typing import Any, BinaryIO, TypeVar
 
 from oarlock.protocol import events
 from oarlock.protocol.errors import SetupError
-from oarlock.protocol.findings import Finding
+from oarlock.protocol.findings import Finding, note
 from oarlock.protocol.job import Job, Request
 from oarlock.protocol.layout import RunLayout
 from oarlock.protocol.records import from_json
 
 from .cache import Cache, Keyed
+from .guards.contract import BadBatch, BatchSpec
+from .tensors import Tensors
 
 Value = TypeVar("Value")
 
-_PROGRESS_SECONDS = 0.1
+_PROGRESS_SECONDS, _PULSE_SECONDS = 0.1, 0.5
 
 
 class Context:
@@ -31,13 +34,15 @@ class Context:
         self.cache = Cache(Path(request.cache_dir) / "prepared", [job.lock_sha256, job.code_sha256])
         self.base = job.base
         self.working_dir = Path(request.working_dir or ".")  # where relative inputs start
+        self.step = 0  # the last that was done
         self.options = request.options
         self.findings: dict[Finding, None] = {}  # an ordered set
         self._channel = channel
         self._is_logged = request.action != "predict"  # predicting leaves the run as it was
-        self._last_progress = 0.0
+        self._last_progress = self._last_sent = 0.0
+        self._held: list[Tensors] | None = None
         self._scratch_dir = request.scratch_dir
-        self._decisions = {
+        self.decisions = {
             event["name"]: event["value"]
             for event, _ in events.read(self.run.events)
             if event["type"] == "decision"
@@ -45,6 +50,8 @@ class Context:
 
     def emit(self, kind: str, /, **fields: Any) -> None:
         event = events.make(kind, **fields)
+        if kind in ("metrics", "phase"):
+            self.step = fields["step"]
         self._send(event)
         if self._is_logged:
             events.append(self.run.events, event)
@@ -55,15 +62,43 @@ class Context:
                 self.findings[finding] = None
                 self.emit("finding", finding=finding.to_json())
 
+    def guarded(self, finding: Finding, step: int) -> None:
+        """Report what a guard has done or seen, also as an event that MLflow shows at its step."""
+        if finding not in self.findings:
+            self.report(finding)
+            self.emit("guard", code=finding.code, step=step, message=finding.message)
+
+    def hold(self, spec: BatchSpec, record: str = "", /, **batch: Any) -> Tensors:
+        """The arrays in their declared types, if they are as declared. Call it before Paddle."""
+        try:
+            arrays, casts = spec.hold(batch)
+        except BadBatch as fault:
+            fault.record = record or fault.record
+            raise
+        for cast in casts:
+            self.guarded(note("batch-cast", cast), 0)
+        if self._held is not None:
+            self._held.append(arrays)
+        return arrays
+
+    @contextmanager
+    def recording(self) -> Iterator[list[Tensors]]:
+        """Collects what `hold` is given."""
+        self._held = []
+        try:
+            yield self._held
+        finally:
+            self._held = None
+
     def has_errors(self) -> bool:
         return any(finding.severity == "error" for finding in self.findings)
 
     def decide(self, name: str, choose: Callable[[], Value]) -> Value:
         """Make a choice once in a run's life. It is logged as JSON, and replayed after that."""
-        if name not in self._decisions:
-            self._decisions[name] = choose()
-            self.emit("decision", name=name, value=self._decisions[name])
-        chosen: Value = self._decisions[name]
+        if name not in self.decisions:
+            self.decisions[name] = choose()
+            self.emit("decision", name=name, value=self.decisions[name])
+        chosen: Value = self.decisions[name]
         return chosen
 
     def fetch_base(self, name: str, *, cached_only: bool, instead: str = "") -> str:
@@ -96,6 +131,11 @@ class Context:
         """Say what is happening during work that cannot be counted."""
         self._send(events.make("progress", detail=detail))
 
+    def pulse(self, *_: object) -> None:
+        """Show the launcher that long work is no hang. Each forward pass does so by itself."""
+        if time.monotonic() - self._last_sent >= _PULSE_SECONDS:
+            self._send(events.make("pulse"))
+
     def each(self, values: Sequence[Value], unit: str, detail: str = "") -> Iterator[Value]:
         """Iterate, showing progress."""
         for done, value in enumerate(values):
@@ -103,5 +143,6 @@ class Context:
             yield value
 
     def _send(self, event: events.Event) -> None:
+        self._last_sent = time.monotonic()
         self._channel.write(events.encode(event))
         self._channel.flush()

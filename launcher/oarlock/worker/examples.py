@@ -17,6 +17,10 @@ class Example(Generic[Item]):
     item: Item
     stratum: str = ""  # each stratum gives its share to the dev split
 
+    @property
+    def place(self) -> str:
+        return f"{self.file.name}:{self.line}" if self.line else self.file.name
+
 
 class BadRecord(Exception):
     """One record cannot be used. `data.on_bad` decides whether that stops the run.

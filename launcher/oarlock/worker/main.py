@@ -6,9 +6,12 @@ import json
 import os
 import sys
 import traceback
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
+from oarlock.protocol import explanations, system
 from oarlock.protocol.errors import INTERRUPTED_EXIT, OarlockError, Refused, UsageError
 from oarlock.protocol.files import read_json
 from oarlock.protocol.findings import Finding, error
@@ -23,18 +26,31 @@ from .task import Task
 
 
 def main() -> NoReturn:
-    faulthandler.enable()
-    interruption.install()
+    paddle_setup.keep_signals(_install_handlers)
     paddle_setup.prepare()
     channel = _take_standard_output()
     request = from_json(Request, json.loads(sys.stdin.readline()))
     job = from_json(Job, read_json(RunLayout(Path(request.run_dir)).job))
     context = Context(job, request, channel)
-    status, exit_status = _outcome(context, request)
-    context.emit("ended", status=status, exit_status=exit_status)
-    sys.stdout.flush()
-    sys.stderr.flush()
+    status, exit_status, findings = _outcome(context, request)
+    for finding in findings:
+        with suppress(OSError):  # on a full disk, the launcher still hears of it
+            if status == "stopped":
+                context.guarded(finding, context.step + 1)
+            else:
+                context.report(finding)
+    with suppress(OSError):
+        context.emit("ended", status=status, exit_status=exit_status)
+        sys.stdout.flush()
+        sys.stderr.flush()
     os._exit(exit_status)  # a library's leftover thread must not keep a finished run alive
+
+
+def _install_handlers() -> None:
+    faulthandler.disable()  # enabling it twice would do nothing
+    faulthandler.enable()
+    system.dump_stacks_on_request()
+    interruption.install()
 
 
 def _take_standard_output() -> BinaryIO:
@@ -44,7 +60,7 @@ def _take_standard_output() -> BinaryIO:
     return channel
 
 
-def _outcome(context: Context, request: Request) -> tuple[str, int]:
+def _outcome(context: Context, request: Request) -> tuple[str, int, Sequence[Finding]]:
     try:
         task = _load_task(context)
         if request.action == "predict":
@@ -52,15 +68,14 @@ def _outcome(context: Context, request: Request) -> tuple[str, int]:
         else:
             Pipeline(task, request).run()
     except OarlockError as problem:
-        context.report(*problem.findings)
-        return problem.status, problem.exit_status
+        return problem.status, problem.exit_status, problem.findings
     except KeyboardInterrupt:
-        return "interrupted", INTERRUPTED_EXIT
+        return "interrupted", INTERRUPTED_EXIT, []
     except Exception as problem:
-        traceback.print_exc()
-        context.report(_explain(problem))
-        return "failed", 1
-    return "ok", 0
+        with suppress(OSError):
+            traceback.print_exc()
+        return "failed", 1, [explanations.of_exception(problem, in_worker=True)]
+    return "ok", 0, []
 
 
 def _load_task(context: Context) -> Task[Any]:
@@ -83,15 +98,3 @@ def _predict(task: Task[Any], request: Request) -> None:
         failed = failed or "error" in prediction
     if failed:
         raise Refused()
-
-
-def _explain(problem: Exception) -> Finding:
-    if isinstance(problem, MemoryError):
-        fix = "Lower train.micro_batch_size; the batch size stays the same."
-        return error("out-of-memory", "the machine ran out of memory", fix)
-    if isinstance(problem, OSError) and problem.strerror:
-        fix = "Mend that, then try again."
-        return error("file-error", problem.strerror.lower(), fix, problem.filename)
-    trace = "".join(traceback.format_exception(problem)).rstrip()
-    message = f"unexpected {type(problem).__name__}\n{trace}"
-    return error("bug", message, "This is a fault in Oarlock or the recipe. Please report it.")

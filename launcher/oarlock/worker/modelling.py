@@ -1,22 +1,36 @@
-"""The stages that hold a model: train, evaluate and package."""
+"""The stages that hold a model: trial, train, evaluate and package."""
 
 import math
+from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
+from weakref import WeakSet
 
 import paddle
 from paddle.utils import unique_name
 
+from oarlock.protocol.errors import Refused
 from oarlock.protocol.files import atomic_folder
-from oarlock.protocol.findings import warning
+from oarlock.protocol.findings import error, warning
 
 from .checkpoints import Checkpoints
 from .evaluation import measure
-from .examples import Item
-from .loop import Trainer, batch_size
+from .examples import Example, Item
+from .guards.contract import FIX, BadBatch
+from .loop import Trainer
 from .randomness import reseed
+from .settings import batch_size
 from .splits import Splits, items_of
+from .stepping import Stepper
 from .task import Layer, Snapshot, Start, Task
 from .tensors import load_weights, weights_sha256
+from .trial import Trial
+
+_PULSING: WeakSet[Layer] = WeakSet()  # a recipe may give the same model to each stage
+
+
+def trial(task: Task[Item], splits: Splits[Item]) -> str:
+    return Trial(Stepper(task, _build(task, splits).model, splits)).run()
 
 
 def train(task: Task[Item], splits: Splits[Item]) -> str:
@@ -38,14 +52,14 @@ def evaluate(task: Task[Item], splits: Splits[Item]) -> str:
             for split, examples in (("dev", splits.dev), ("test", splits.test)):
                 if examples:
                     context.activity(f"scoring {split}, {moment} training")
-                    assess = partial(task.assess, model, examples, samples, split, moment)
-                    results |= measure(task, model, assess, prefix + split)
+                    assess = partial(_assess, task, model, samples, split, moment)
+                    results |= measure(task, model, examples, prefix + split, assess)
     context.emit("results", values=results)
     before, after = results[f"before/{metric.name}"], results[metric.name]
     if not metric.is_better(after, before):
         message = f"training did not improve {metric.name}: {before:.4f} before, {after:.4f} after"
         fix = "Try a lower train.lr, more steps or more data. Until then the base is as good."
-        context.report(warning("no-improvement", message, fix))
+        context.guarded(warning("no-improvement", message, fix), best.progress.step)
     return f"{metric.name} {before:.4f} -> {after:.4f}"
 
 
@@ -64,9 +78,28 @@ def package(task: Task[Item], splits: Splits[Item]) -> str:
     return f"{size / 1e6:.1f} MB"
 
 
+def _assess(
+    task: Task[Item],
+    model: Layer,
+    folder: Path,
+    split: str,
+    moment: str,
+    examples: Sequence[Example[Item]],
+) -> Mapping[str, float]:
+    return task.assess(model, examples, folder, split, moment)
+
+
 def _build(task: Task[Item], splits: Splits[Item]) -> Start:
     task.context.activity("building the model")
     paddle.set_device(task.context.job.decisions.device)
     reseed(task.context.config.seed, "build")
     with unique_name.guard():  # parameters get the names that a fresh process would give them
-        return task.build(items_of(splits.train))
+        try:
+            start = task.build(items_of(splits.train))
+        except BadBatch as fault:
+            raise Refused(error("bad-batch", f"{fault.record}: {fault}", FIX)) from None
+    if start.model not in _PULSING:
+        _PULSING.add(start.model)
+        for layer in (start.model, *start.model.children()):
+            layer.register_forward_pre_hook(task.context.pulse)
+    return start

@@ -24,16 +24,15 @@ _SLOTS = ("moment1", "moment2", *_BETAS)
 class PhaseOptimizer:
     def __init__(
         self,
-        parameters: Mapping[str, Any],
+        trained: Mapping[str, Any],
         phase: PlannedPhase,
         train: Train,
         moments: Mapping[str, Array],
     ) -> None:
         self._inherited = dict(moments)
         self._clip_norm = train.clip_norm or math.inf
-        self._trained = {name: one for name, one in parameters.items() if not phase.is_frozen(name)}
-        for name, parameter in parameters.items():
-            parameter.stop_gradient = name not in self._trained
+        self._trained = trained
+        for name, parameter in trained.items():
             parameter.optimize_attr["learning_rate"] = phase.multiple(name)
         matrices = {one.name for one in self._trained.values() if one.ndim > 1}
         self._adam = paddle.optimizer.AdamW(
@@ -50,18 +49,13 @@ class PhaseOptimizer:
         state = {theirs: self._initial(ours) for theirs, ours in self._keys.items()}
         self._adam.set_state_dict(state)
 
-    def clip(self) -> float:
-        """Clip the gradients, and return the norm that they had."""
+    def step(self, rate: float, gradient_norm: float) -> None:
         # Paddle's clip_grad_norm_ takes three times as long, and scales when there is no need.
-        gradients = [one.grad for one in self._trained.values() if one.grad is not None]
-        with paddle.no_grad():
-            norm = math.sqrt(float(paddle.stack([one.square().sum() for one in gradients]).sum()))
-            if self._clip_norm < norm < math.inf:
-                for gradient in gradients:
-                    gradient.scale_(self._clip_norm / norm)
-        return norm
-
-    def step(self, rate: float) -> None:
+        if gradient_norm > self._clip_norm:
+            with paddle.no_grad():
+                for parameter in self._trained.values():
+                    if parameter.grad is not None:
+                        parameter.grad.scale_(self._clip_norm / gradient_norm)
         self._adam.set_lr(rate)
         with unique_name.guard():  # state created in here gets the suffix "_0"
             self._adam.step()

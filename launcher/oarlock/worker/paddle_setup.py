@@ -2,6 +2,11 @@
 
 import importlib
 import os
+import sys
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+from typing import Any
 
 
 def prepare() -> None:
@@ -10,3 +15,31 @@ def prepare() -> None:
     # Strided views are copied element by element at their first use. Without them a
     # FastSpeech2 step takes a third less time, for the same values.
     os.environ["FLAGS_use_stride_kernel"] = "0"  # noqa: SIM112
+
+
+def keep_signals(install: Callable[[], None]) -> None:
+    """Call `install` now, and again once Paddle has been imported, whoever imports it.
+
+    Paddle takes SIGTERM and the crash signals for itself. Training would then die unsaved, and a
+    segfault would leave no Python stack.
+    """
+    install()
+    sys.meta_path.insert(0, _AfterPaddle(install))
+
+
+class _AfterPaddle:
+    def __init__(self, install: Callable[[], None]) -> None:
+        self._install = install
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name) if name == "paddle" else None
+        if spec and spec.loader:
+            execute = spec.loader.exec_module
+
+            def execute_and_install(module: ModuleType) -> None:
+                execute(module)
+                module.disable_signal_handler()
+                self._install()
+
+            spec.loader.exec_module = execute_and_install  # type: ignore[method-assign]
+        return spec

@@ -1,10 +1,13 @@
 """Run the selected stages in their declared order, and report on each."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Generic
 
 from oarlock.protocol.job import Request
 
+from .checkpoints import Checkpoints
 from .examples import Item
 from .preparation import Preparation
 from .task import Task
@@ -13,7 +16,7 @@ from .task import Task
 class Pipeline(Generic[Item]):
     def __init__(self, task: Task[Item], request: Request) -> None:
         self._task, self._context = task, task.context
-        self._preparation = Preparation(task)
+        self._preparation, self._wants_trial = Preparation(task), request.trial
         self._stages = list(self._context.config.recipe.stages)
         self._first = self._stages.index(request.first_stage or self._stages[0])
         self._last = self._stages.index(request.last_stage or self._stages[-1])
@@ -22,27 +25,38 @@ class Pipeline(Generic[Item]):
         for position, name in enumerate(self._stages):
             is_earlier = position < self._first
             # The later stages need the examples, so those that make them are never skipped.
-            if position > self._last or (is_earlier and name in ("train", "evaluate")):
+            is_skipped = position > self._last or (is_earlier and name in ("train", "evaluate"))
+            # The trial has no place among the declared stages, whose numbers scripts rely on.
+            if name == "train" and (self._wants_trial or not (is_skipped or self._has_trained())):
+                self._report_on("trial", partial(self._with_model, "trial"))
+            if is_skipped:
                 self._context.emit("stage", name=name, status="skipped", seconds=0.0)
-                continue
-            self._context.emit("stage", name=name, status="running")
-            started = time.monotonic()
-            status, detail = "failed", ""
-            try:
-                status, detail = self._run_stage(name, is_earlier)
-            finally:
-                seconds = round(time.monotonic() - started, 2)
-                self._context.emit(
-                    "stage", name=name, status=status, seconds=seconds, detail=detail
-                )
+            else:
+                self._report_on(name, partial(self._run_stage, name, is_earlier))
+
+    def _report_on(self, name: str, work: Callable[[], tuple[str, str]]) -> None:
+        self._context.emit("stage", name=name, status="running")
+        started = time.monotonic()
+        status, detail = "failed", ""
+        try:
+            status, detail = work()
+        finally:
+            seconds = round(time.monotonic() - started, 2)
+            self._context.emit("stage", name=name, status=status, seconds=seconds, detail=detail)
+
+    def _has_trained(self) -> bool:
+        return Checkpoints(self._context.run.checkpoints).file("last").exists()
+
+    def _with_model(self, name: str) -> tuple[str, str]:
+        from . import modelling  # imports Paddle
+
+        return "ran", getattr(modelling, name)(self._task, self._preparation.splits())
 
     def _run_stage(self, name: str, is_earlier: bool) -> tuple[str, str]:
         if name == "check":
             return "ran", self._preparation.check()
         if name in ("train", "evaluate", "package"):
-            from . import modelling  # imports Paddle
-
-            return "ran", getattr(modelling, name)(self._task, self._preparation.splits())
+            return self._with_model(name)
         # A run that has trained may outlive its prepared data, which is then made again.
         stored_only = is_earlier and self._first <= self._stages.index("train")
         computed, total = self._preparation.prepare(name, stored_only=stored_only)

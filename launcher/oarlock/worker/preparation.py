@@ -42,7 +42,7 @@ class Preparation(Generic[Item]):
             parts["base"] = self._check_base(context.job.base)
         self._refuse_on_errors()
         divided = self.splits()
-        context.report(*splits.leaks(divided))
+        context.report(*splits.duplicates(divided), *splits.leaks(divided))
         fingerprints.record(context, parts)
         return self._announce(divided)
 

@@ -76,6 +76,21 @@ def _held_out_groups(examples: Sequence[Example[Item]], data: Data) -> set[str]:
     return held
 
 
+def duplicates(splits: Splits[Item]) -> list[Finding]:
+    """One finding for each split, since corpora repeat short sentences by the hundred."""
+    findings = []
+    for split, examples in vars(splits).items():
+        firsts: dict[str, Example[Item]] = {}
+        in_order = sorted(examples, key=lambda one: (one.file, one.line or 0))
+        copies = [one for one in in_order if firsts.setdefault(one.digest, one) is not one]
+        if copies:
+            lines = [f"{one.place} repeats {firsts[one.digest].place}" for one in copies]
+            message = "\n".join([f"{len(copies)} {split} record(s) repeat another exactly", *lines])
+            fix = "Each copy counts. Remove those that are there by mistake."
+            findings.append(warning("duplicate", message, fix, copies[0].file, copies[0].line))
+    return findings
+
+
 def leaks(splits: Splits[Item]) -> list[Finding]:
     trained = {example.digest: example.name for example in splits.train}
     return [

@@ -25,10 +25,10 @@ def bert(tmp_path):
 def tune(tmp_path, bert):
     numbers = itertools.count()
 
-    def make(data, /, base=bert, paths=None, **changes):
-        folder, paths = tmp_path / f"run{next(numbers)}", {"train": data, **(paths or {})}
+    def make(data, /, base=bert, paths=None, kind=ErnieNerTask, folder=None, **changes):
+        folder, paths = folder or tmp_path / f"run{next(numbers)}", {"train": data, **(paths or {})}
         recipe = ROOT / "recipes/ernie_ner"
-        return InProcess(ErnieNerTask, recipe, folder, paths=paths, base=base, **changes)
+        return InProcess(kind, recipe, folder, paths=paths, base=base, **changes)
 
     return make
 

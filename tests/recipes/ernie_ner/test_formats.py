@@ -301,7 +301,7 @@ def test_other_ways_of_writing(check, text, tokens, spans):
         ("a B-I\nb I-I\nc O", "tag_style", "prefix", [(0, 2, "I")]),
         (
             "a\002b\002c\tO\n" + "a\tB-X\n" * 9,
-            "data-format",
+            "format",
             "conll",
             [(n, n + 1, "X") for n in range(1, 10)],
         ),

@@ -69,7 +69,7 @@ def test_micro_batches_weigh_their_tags_as_the_whole_batch_does(tune, data, tmp_
     assert parts.series("train/grad_norm") == pytest.approx(
         whole.series("train/grad_norm"), rel=1e-3
     )
-    assert whole.events("decision")[0]["value"] == 3e-4
+    assert whole.context.decisions["lr"] == 3e-4
 
 
 def test_a_set_smaller_than_a_batch_trains_and_is_summarised(tune, tmp_path):

@@ -91,13 +91,14 @@ def prepared(tmp_path_factory):
 def adapt(tmp_path, clips, prepared):
     numbers = itertools.count()
 
-    def make(base, paths=None, cache=prepared, **changes):
+    def make(base, paths=None, cache=prepared, kind=FastSpeech2Task, folder=None, **changes):
         changes["train"] = {"max_steps": 3, "batch_size": 3, **changes.get("train", {})}
         changes["task"] = {"spoken_clips": 1, **changes.get("task", {})}
-        folder, paths = tmp_path / f"run{next(numbers)}", {"train": clips, **(paths or {})}
-        return InProcess(
-            FastSpeech2Task, FASTSPEECH2, folder, cache=cache, paths=paths, base=base, **changes
+        folder, paths = (
+            folder or tmp_path / f"run{next(numbers)}",
+            {"train": clips, **(paths or {})},
         )
+        return InProcess(kind, FASTSPEECH2, folder, cache=cache, paths=paths, base=base, **changes)
 
     return make
 

@@ -53,10 +53,10 @@ def module(tmp_path):
 def tune(tmp_path, photos, module):
     numbers = itertools.count()
 
-    def make(path=photos, base=module, **changes):
-        folder, recipe = tmp_path / f"run{next(numbers)}", ROOT / "recipes/hub_image"
+    def make(path=photos, base=module, kind=HubImageTask, folder=None, **changes):
+        folder, recipe = folder or tmp_path / f"run{next(numbers)}", ROOT / "recipes/hub_image"
         options = {"cache": tmp_path / "cache", "paths": {"train": path}, "base": base}
-        return InProcess(HubImageTask, recipe, folder, **options, **changes)
+        return InProcess(kind, recipe, folder, **options, **changes)
 
     return make
 

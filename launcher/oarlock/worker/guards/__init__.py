@@ -1,0 +1,1 @@
+"""What watches over training. docs/guards.md describes each guard."""
