@@ -1,7 +1,7 @@
 """From tokens to word pieces, and from a long text to overlapping windows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any
@@ -13,6 +13,8 @@ from .words import word_offsets
 
 IGNORED = -100
 
+_HANDLE_SIGNS = ("@", "#")
+
 
 @dataclass(frozen=True)
 class Encoded:
@@ -22,6 +24,7 @@ class Encoded:
     firsts: list[int]  # for each word, where its first piece is in `ids`
     owners: list[int]  # for each word, its token
     dropped: int  # tokens of which the tokenizer left nothing
+    handles: list[int] = field(default_factory=list)  # tokens such as @name and #topic
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,8 @@ def encode(tokens: Sequence[str], tokenizer: Any) -> Encoded:
             firsts.append(len(ids))
             owners.append(number)
             ids += pieces
-    return Encoded(ids, firsts, owners, dropped)
+    handles = [number for number, token in enumerate(tokens) if token.startswith(_HANDLE_SIGNS)]
+    return Encoded(ids, firsts, owners, dropped, handles)
 
 
 def encode_for_cache(tokens: Sequence[str], tokenizer: Keyed[Any]) -> Computed:
@@ -57,16 +61,20 @@ def _pieces(word: str, tokenizer: Any) -> list[int]:
 
 
 def piece_labels(encoded: Encoded, spans: Sequence[Span], types: Sequence[str]) -> list[int]:
-    """An id of `tags.tag_set` at each word's first piece."""
+    """An id of `tags.tag_set` at each word's first piece.
+
+    O on "#london" says that the hashtag is no entity, and nothing of the name in it.
+    """
     span_at = {token: span for span in spans for token in range(span.start, span.end)}
     labels, previous = [IGNORED] * len(encoded.ids), None
+    handles, previous_owner = set(encoded.handles), None
     for first, owner in zip(encoded.firsts, encoded.owners, strict=True):
         span = span_at.get(owner)
         if span is None:
-            labels[first] = 0
+            labels[first] = IGNORED if owner in handles and owner == previous_owner else 0
         elif span.label in types:
             labels[first] = 2 * types.index(span.label) + (2 if span == previous else 1)
-        previous = span
+        previous, previous_owner = span, owner
     return labels
 
 

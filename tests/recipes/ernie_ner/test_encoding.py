@@ -24,6 +24,12 @@ def test_labels_follow_their_tokens_through_pieces_and_dropped_characters(bert):
     assert (labels, encoded.dropped) == ([0, -100, 0, 1, 2, 2, 0, 0, -100, -100, 0], 2)
 
 
+def test_o_on_a_handle_says_nothing_of_the_name_in_it(bert):
+    tokenizer = network.create_tokenizer(checkpoint.read("", bert, print), print)
+    encoded = encoding.encode(["@a", "#b", "a-b"], tokenizer)
+    assert encoding.piece_labels(encoded, [Span(1, 2, "X")], ["X"]) == [0, -100, 1, 2, 0, 0, 0]
+
+
 @pytest.mark.parametrize("overlap", [0, 4, 99])
 def test_windows_answer_for_each_piece_once_with_context(overlap):
     for length in range(1, 60):
