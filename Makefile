@@ -32,7 +32,7 @@ help:
 	@echo 'make test      linters and tests'
 	@echo 'make lint      linters alone'
 	@echo 'make soak      kill 50 runs at random moments, and resume each'
-	@echo 'make bench     the measurements in docs/, about an hour'
+	@echo 'make bench     the measurements in docs/, about 90 minutes'
 	@echo "make lock      lock the launcher's own dependencies again"
 
 install:

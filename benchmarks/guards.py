@@ -1,4 +1,4 @@
-"""Each recipe on the test data: healthy with and without guards, poisoned, and at an absurd rate."""
+"""Each recipe on the test data: healthy, without guards, with a fault, and at an absurd rate."""
 
 import argparse
 import json
