@@ -12,7 +12,12 @@ from benchmarks.running import DATA, ROOT, scratch_home
 
 SETTINGS = {
     "fastspeech2": ("model.base=starter", f"data.path={DATA}/speech/arctic_bdl", "train.epochs=3"),
-    "ernie_ner": ("model.base=minilm", f"data.path={DATA}/ner/wnut17", "train.epochs=0.5"),
+    "ernie_ner": (
+        "model.base=minilm",
+        f"data.path={DATA}/ner/wnut17/wnut17train.conll",
+        f"data.dev={DATA}/ner/wnut17/emerging.dev.conll",
+        "train.epochs=0.5",
+    ),
     "hub_image": ("model.base=resnet18", f"data.path={DATA}/images/flowers"),
 }
 # A copy of the recipe gets one of these faults, at one step in the middle of its training.

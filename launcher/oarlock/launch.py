@@ -148,7 +148,8 @@ def _environment_of(run: Run, observer: Observer) -> builds.Environment:
 def _trained_with(config: Config, stage: str) -> Run:
     """Training is never shared between runs, so a later stage continues the run that trained."""
     for run in lookup.all_runs():
-        if run.read_job().config == config and run.result().weights_sha256:
+        stored = replace(run.read_job().config, guards=config.guards)  # an older run has none
+        if stored == config and run.result().weights_sha256:
             return run
     message = (
         f"--stage {stage} needs a run that has trained with the same config, and there is none"

@@ -25,18 +25,26 @@ class Whereabouts:
     stage: str = ""
     step: int | None = None  # the last one that was done
     micro_batch_size: int = 1
+    is_scoring: bool = False
+
+    @property
+    def is_stepping(self) -> bool:
+        return self.step is not None and not self.is_scoring
 
     def follow(self, event: Event) -> None:
         if event["type"] == "stage" and event["status"] == "running":
             self.stage, self.step, self.micro_batch_size = event["name"], None, 1
         elif event["type"] in ("metrics", "phase"):
-            self.step = event["step"]
+            self.step, self.is_scoring = event["step"], False
+        elif event["type"] == "scoring":
+            self.is_scoring = True
         elif event["type"] == "micro_batch":
             self.micro_batch_size = event["size"]
 
     def __str__(self) -> str:
         stage = f" in the stage {self.stage}" if self.stage else ""
-        return stage + ("" if self.step is None else f", at step {self.step + 1}")
+        step = "" if self.step is None else f", at step {self.step + 1}"
+        return stage + step + (", while scoring" if self.is_scoring else "")
 
 
 class MemoryKills:
@@ -72,9 +80,9 @@ def of_death(where: Whereabouts, status: int, said: str, log: Path, *, by_kernel
     was_killed = -status == getattr(signal, "SIGKILL", None)
     tail = said.strip().splitlines()[-_LOG_LINES:]
     if was_killed and by_kernel:
-        return explanations.out_of_memory(f"The kernel killed the worker{where}.")
+        return explanations.out_of_memory("The kernel killed the worker.")
     if not was_killed and explanations.is_out_of_memory(said):
-        return explanations.out_of_memory(f"An allocation failed{where}.")
+        return explanations.out_of_memory("An allocation failed.")
     how = f"exited with status {status}" if status >= 0 else f"was ended by {_name(-status)}"
     fix = "Nothing shows that memory ran out." if was_killed else "The log has more."
     return error(

@@ -18,7 +18,7 @@ from oarlock.stages import Selection
 
 def supervise(run: Run, environment: Environment, selection: Selection, observer: Observer) -> None:
     """However the work ends, the run's events then say so."""
-    guards, hangs = run.read_job().config.guards, 0
+    guards, hangs, was_scoring = run.read_job().config.guards, 0, False
     while True:
         where = _work(run, environment, selection, observer)
         result = run.result()
@@ -27,6 +27,7 @@ def supervise(run: Run, environment: Environment, selection: Selection, observer
         if cause is None or not guards.enabled or result.exit_status == INTERRUPTED_EXIT:
             return
         step = (where.step or 0) + 1
+        in_vain = was_scoring and where.is_scoring  # scoring does not use the micro-batch
         if cause.code == HANG and hangs < guards.max_restarts:
             hangs += 1
             action = f"It was started again from the last checkpoint: restart {hangs}."
@@ -36,9 +37,14 @@ def supervise(run: Run, environment: Environment, selection: Selection, observer
                 step,
                 observer,
             )
-        elif cause.code == OUT_OF_MEMORY and where.micro_batch_size > 1:
+        elif cause.code == OUT_OF_MEMORY and where.micro_batch_size > 1 and not in_vain:
+            was_scoring = where.is_scoring
             run.log_event("out_of_memory", step=step)  # the worker halves its micro-batch for each
         else:
+            if cause.code == OUT_OF_MEMORY:
+                cause = replace(
+                    cause, message=cause.message.replace("ran out", f"ran out{where}", 1)
+                )
             _report(run, cause, step, observer)
             run.log_event("ended", status=Stopped.status, exit_status=Stopped.exit_status)
             return
@@ -82,7 +88,7 @@ def _work(
 
 
 def _report(run: Run, finding: Finding, step: int, observer: Observer) -> None:
-    event = events.make("finding", finding=finding.to_json())
+    event = events.make("finding", finding=finding.to_json(), restates=True)
     events.append(run.events, event)
     run.log_event("guard", code=finding.code, step=step, message=finding.message)
     observer(event)

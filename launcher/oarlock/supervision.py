@@ -71,6 +71,7 @@ class _Follower:
     def __init__(self, worker: "subprocess.Popen[bytes]", run: Run, observer: Observer) -> None:
         self._worker, self._observer, self._config = worker, observer, run.read_job().config
         self._lines: queue.Queue[bytes] = queue.Queue()
+        self._status = ""
         self.where = postmortem.Whereabouts()
         self.watchdog = Watchdog(worker.pid, self._config.guards.hang_seconds)
         self.memory_kills = postmortem.MemoryKills()
@@ -94,7 +95,7 @@ class _Follower:
             self._observer(
                 events.make("progress", detail="stopping; press Ctrl-C again to skip saving")
             )
-            if self._follow() == "ended":
+            if self._follow() == "ended" and self._status != "failed":  # which may be restarted
                 return "ended"
             raise
 
@@ -106,7 +107,7 @@ class _Follower:
             except queue.Empty:
                 if system.has_exited(self._worker):  # a child of its own may hold the pipe open
                     system.kill_with_children(self._worker)
-                elif self._config.guards.enabled and self.watchdog.is_hung():
+                elif self._config.guards.enabled and self.watchdog.is_hung(self.where.is_stepping):
                     return "hung"
                 continue
             if not line:
@@ -121,6 +122,10 @@ class _Follower:
         except ValueError:  # printed during the interpreter's start, or cut off by a kill
             return False
         self.where.follow(event)
+        if event["type"] == "stage" and event["name"] not in ("trial", "train"):
+            self.watchdog.forget_pace()
+        if event["type"] == "ended":
+            self._status = event["status"]
         self._observer(event)
         if event["type"] == "needs_base":
             self.tell(self._base_for(event))

@@ -11,6 +11,7 @@ _LEAST_DEFAULT_SECONDS = 300.0
 _TIMES_THE_LONGEST_GAP = 20
 _BUSY_SHARE = 0.05  # of one core; less is a library's idle threads
 _BUSY_PATIENCE = 10
+_SLOW_STEP = 3  # times the longest so far
 
 
 class Watchdog:
@@ -25,7 +26,10 @@ class Watchdog:
         self._waited = self.silent_seconds = 0.0
         self._clock = time.monotonic()
 
-    def is_hung(self) -> bool:
+    def forget_pace(self) -> None:
+        self._longest_gap = self.silent_seconds = 0.0
+
+    def is_hung(self, is_stepping: bool = False) -> bool:
         """Call this every `POLL_SECONDS` while nothing is heard."""
         now, cpu = time.monotonic(), self._cpu_seconds()
         # A longer gap means that this process stood still too.
@@ -35,7 +39,10 @@ class Watchdog:
         self.silent_seconds += elapsed
         self._waited += elapsed / _BUSY_PATIENCE if is_busy else elapsed
         default = max(_LEAST_DEFAULT_SECONDS, _TIMES_THE_LONGEST_GAP * self._longest_gap)
-        return self._waited > (self._configured or default)
+        limit = self._configured or default
+        # The pace of steps is known, so there a worker that spins needs no such patience.
+        spins = is_stepping and self.silent_seconds > max(limit, _SLOW_STEP * self._longest_gap)
+        return self._waited > limit or spins
 
     def _cpu_seconds(self) -> float:
         total = 0.0

@@ -87,9 +87,10 @@ def test_a_disk_that_takes_no_more_ends_the_run_and_it_resumes(home, mlflow, unb
     assert_resumes(unbroken, mlflow)
 
 
-def test_nohup_works(home, unbroken):
+def test_nohup_works_and_so_does_a_reader_that_has_gone(home, unbroken):
     launch, _ = at_step_seven(home, "nohup")
     launch.send_signal(signal.SIGHUP)
+    launch.stderr.close()
     assert finish(launch).json["weights_sha256"] == unbroken["weights_sha256"]
 
 

@@ -117,7 +117,7 @@ def test_bad_data_is_refused_and_nan_is_skipped_or_stopped(mlflow, tmp_path):
     assert [
         one.step for one in mlflow().get_metric_history(skipped["run_id"], "guard/batch-skipped")
     ] == [1]
-    assert "point3 (bad.txt:3)" in run.data.tags["oarlock.guard.1.batch-skipped"]
+    assert "point3 (bad.txt:3)" in run.data.tags["oarlock.guard.001.batch-skipped"]
     assert "Done, but the model may not have learnt" in oarlock("show", "last").out
     stopped = oarlock(*words, "data.on_bad=skip", "guards.max_skips=0", expect=4)
     assert (stopped.json["status"], stopped.codes[-1]) == ("stopped", "non-finite")

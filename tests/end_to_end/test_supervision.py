@@ -48,14 +48,17 @@ def test_a_hang_is_ended_with_its_children_and_the_run_goes_on(
     assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
-def test_a_hang_that_recurs_stops_the_run(at_step_ten):
-    at_step_ten("time.sleep(600)", once=False)
+def test_a_hang_that_recurs_stops_the_run_though_it_spins(at_step_ten, mlflow):
+    at_step_ten("any(iter(int, 1))", once=False)
     answer = oarlock(*FINETUNE, "guards.hang_seconds=2", "guards.max_restarts=1", expect=4)
     assert [one["severity"] for one in answer.json["findings"]] == ["warning", "error"]
+    tags = mlflow().get_run(answer.json["run_id"]).data.tags
+    assert {"oarlock.guard.001.hang", "oarlock.guard.002.hang"} <= tags.keys()
 
 
-def test_slow_work_and_a_sleeping_machine_are_no_hang(at_step_ten, home):
-    at_step_ten("end = time.time() + 4; all(time.time() < end for _ in iter(int, 1))")
+def test_slow_work_and_a_sleeping_machine_are_no_hang(recipe, home):
+    busy = "end = time.time() + 4; all(time.time() < end for _ in iter(int, 1))"
+    recipe("        np.savez(", f"        {busy}\n        np.savez(")
     process = start(OARLOCK, *FINETUNE, "guards.hang_seconds=2", "task.step_seconds=0.1")
     wait_for(lambda: 3 in logged_steps(home))
     (worker,) = psutil.Process(process.pid).children()
@@ -91,6 +94,9 @@ def test_memory_that_runs_out_later_halves_the_micro_batch_until_it_cannot(at_st
     )
     answer = oarlock(*FINETUNE, "task.factor=0.5", "train.micro_batch_size=2", expect=4)
     assert answer.codes == ["micro-batch", "out-of-memory"]
+    assert message(answer, "out-of-memory").startswith(
+        "memory ran out in the stage train, at step 10"
+    )
 
 
 def test_the_kernel_s_kill_counts_as_memory_running_out(at_step_ten, monkeypatch, tmp_path):

@@ -3,9 +3,11 @@
 from oarlock.worker import interruption
 
 
-def _is_training(task, model):
-    """Not in the trial, which comes before the first checkpoint."""
-    return model.training and task.context.run.checkpoints.exists()
+def _is_training(task):
+    """Not in the trial, which comes before the first checkpoint, nor in a guard's comparison."""
+    import paddle
+
+    return paddle.is_grad_enabled() and task.context.run.checkpoints.exists()
 
 
 def at_step(kind, step, fault):
@@ -15,7 +17,7 @@ def at_step(kind, step, fault):
         has_struck = False
 
         def loss(self, model, items):
-            if _is_training(self, model) and self.context.step + 1 == step and not self.has_struck:
+            if _is_training(self) and self.context.step + 1 == step and not self.has_struck:
                 self.has_struck = True
                 fault(self, model)
             return super().loss(model, items)

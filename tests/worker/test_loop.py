@@ -159,7 +159,7 @@ def test_a_run_that_is_cut_short_ends_with_the_same_weights(tiny, tmp_path, step
         calls = 0
 
         def loss(self, model, items):
-            self.calls += model.training and self.context.run.checkpoints.exists()
+            self.calls += paddle.is_grad_enabled() and self.context.run.checkpoints.exists()
             if self.calls == step and how == "crash":
                 raise KeyboardInterrupt
             if self.calls == step:

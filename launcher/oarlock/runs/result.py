@@ -67,6 +67,10 @@ class Result:
             case "started":  # an earlier attempt's errors and stages no longer hold
                 self.status, self.exit_status, self.stages = "interrupted", INTERRUPTED_EXIT, []
                 self.findings = [one for one in self.findings if one.severity != "error"]
+            case "finding" if event.get("restates"):
+                fault = from_json(Finding, event["finding"])
+                same = (fault.code, "error")
+                self.findings = [f for f in self.findings if (f.code, f.severity) != same] + [fault]
             case "ended":
                 self.status, self.exit_status = event["status"], event["exit_status"]
             case "stage" if event["status"] != "running":

@@ -21,8 +21,15 @@ _SHOWN_REPEATS = {"error": 10, "warning": 5, "note": 3}
 _SHOWN_LINES = 40
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """rich would exit, but a reader that has gone, as tee does on Ctrl-C, must end no run."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 def console(*, stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def plain(text: object, style: str = "") -> Text:

@@ -75,9 +75,8 @@ class Delivery:
             moment = int(event["time"] * 1000)
             metrics += [Metric(_name(name), value, moment, step) for name, value, step in points]
             if points and event["type"] == "guard":
-                tags[_name(f"guard.{event['step']}.{event['code']}")] = event["message"][
-                    :_LONGEST_VALUE
-                ]
+                name = _name(f"guard.{len(cursor.guards):03}.{event['code']}")
+                tags[name] = event["message"][:_LONGEST_VALUE]
         if tags:
             self._tag(tags)
         if cursor != self._cursor:
@@ -132,10 +131,7 @@ def _points(event: events.Event, cursor: Cursor) -> tuple[list[tuple[str, float,
     if event["type"] == "metrics" and event["step"] > cursor.step:
         points = [(name, value, event["step"]) for name, value in event["values"].items()]
         return points, replace(cursor, step=event["step"])
-    if (
-        event["type"] == "guard"
-        and (key := f"{event['step']}.{event['code']}") not in cursor.guards
-    ):
+    if event["type"] == "guard" and (key := _guard_key(event)) not in cursor.guards:
         point = f"guard/{event['code']}", 1.0, event["step"]
         return [point], replace(cursor, guards=[*cursor.guards, key])
     if event["type"] == "results":
@@ -147,6 +143,10 @@ def _points(event: events.Event, cursor: Cursor) -> tuple[list[tuple[str, float,
         ]
         return points, replace(cursor, results={**cursor.results, **event["values"]})
     return [], cursor
+
+
+def _guard_key(event: events.Event) -> str:
+    return json_sha256([event["step"], event["code"], event["message"]])[:16]
 
 
 def _name(text: str) -> str:

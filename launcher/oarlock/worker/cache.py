@@ -6,14 +6,13 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
-import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
-from oarlock.protocol.files import atomic_file, file_sha256, json_sha256
+from oarlock.protocol.files import file_sha256, json_sha256
 
 from .examples import BadRecord
-from .tensors import Tensors
+from .tensors import Tensors, write_safetensors
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
@@ -113,9 +112,8 @@ def _store(file: Path, call: Callable[[], Computed]) -> Any:
     try:
         computed = call()
         text = json.dumps({"facts": computed.facts})
-        arrays = {name: np.asarray(values, order="C") for name, values in computed.arrays.items()}
+        arrays = computed.arrays
     except BadRecord as bad:
         text = json.dumps({"bad": [bad.code, bad.message, bad.fix]})
-    with atomic_file(file, durable=False) as partial:
-        save_file(arrays, partial, {"oarlock": text})
+    write_safetensors(file, arrays, {"oarlock": text}, durable=False)
     return json.loads(text)  # a miss gives just what a hit will

@@ -4,19 +4,17 @@
 rollback goes, and `best` is delivered. Names of one state are links to one file.
 """
 
-import errno
 import json
 import os
-import re
 import shutil
 import zlib
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
 
 from oarlock.protocol.config import Metric
 from oarlock.protocol.errors import Refused
@@ -25,7 +23,7 @@ from oarlock.protocol.findings import error
 from oarlock.protocol.records import from_json
 
 from .guards.health import Diverged, Health
-from .tensors import Tensors, non_finite
+from .tensors import Tensors, non_finite, write_safetensors
 
 CHECKPOINT_VERSION = 1
 
@@ -86,32 +84,28 @@ class Checkpoints:
             raise Diverged(
                 f"{len(broken)} tensor(s) hold NaN or infinity at step {step}: {broken[0]}"
             )
-        facts = {
-            "version": CHECKPOINT_VERSION,
-            "progress": asdict(checkpoint.progress),
-            "crc32": _checksum(tensors),
-        }
+        progress = asdict(checkpoint.progress)
+        facts = {"version": CHECKPOINT_VERSION, "progress": progress}
+        facts["crc32"] = _checksum(tensors, progress)
         if self.file("last").exists():
             self.link("last", "previous")
         in_turn: list[Which] = [*names, "last"]
         first, *others = in_turn
-        with atomic_file(self.file(first)) as partial:
-            try:
-                save_file(tensors, partial, {"oarlock": json.dumps(facts)})
-            except SafetensorError as problem:
-                raise _os_error(problem, self.file(first)) from None
+        write_safetensors(self.file(first), tensors, {"oarlock": json.dumps(facts)})
         for name in others:
             self.link(first, name)
 
-    def link(self, source: Which, target: Which) -> None:
+    def link(self, source: Which, target: Which, *, copy: bool = False) -> None:
         with atomic_file(self.file(target)) as partial:
-            try:
-                os.link(self.file(source), partial)
-            except OSError:  # a file system without links
+            if not copy:
+                with suppress(OSError):  # a file system without links
+                    os.link(self.file(source), partial)
+            if not partial.exists():
                 shutil.copyfile(self.file(source), partial)
 
     def are_alike(self, one: Which, other: Which) -> bool:
-        return self.file(one).exists() and self.file(one).samefile(self.file(other))
+        first, second = self.file(one), self.file(other)
+        return first.exists() and second.exists() and first.samefile(second)
 
     def remove(self, *names: Which) -> None:
         for name in names:
@@ -129,7 +123,7 @@ class Checkpoints:
             with safe_open(self.file(which), "np") as stream:
                 facts = json.loads(stream.metadata()["oarlock"])
                 tensors = {key: stream.get_tensor(key) for key in stream.keys()}  # noqa: SIM118
-            if facts.get("crc32") not in (None, _checksum(tensors)):
+            if facts.get("crc32") not in (None, _checksum(tensors, facts["progress"])):
                 return None
             for key, values in tensors.items():
                 group, _, name = key.partition("/")
@@ -139,15 +133,8 @@ class Checkpoints:
             return None
 
 
-def _checksum(tensors: Tensors) -> int:
-    total = 0
+def _checksum(tensors: Tensors, progress: object) -> int:
+    total = zlib.crc32(json.dumps([progress, sorted(tensors)]).encode())
     for name in sorted(tensors):
         total = zlib.crc32(tensors[name].reshape(-1).data, total)
     return total
-
-
-def _os_error(problem: SafetensorError, file: Path) -> OSError:
-    """safetensors gives the system's error only as text."""
-    match = re.search(r"(?:os error|code:) (\d+)", str(problem))
-    number = int(match[1]) if match else errno.EIO
-    return OSError(number, os.strerror(number), str(file))

@@ -43,6 +43,7 @@ class Trainer(Generic[Item]):
                 except Diverged as cause:
                     progress = self._roll_back(progress, cause)
         self.checkpoints.remove("good", "previous")
+        self.guard.require_recovery(progress)
         return progress
 
     def _begin(self) -> Progress:
@@ -66,6 +67,7 @@ class Trainer(Generic[Item]):
         train, phase = self.config.train, self.stepper.plan[progress.phase]
         self.stepper.enter(phase)
         optimizer = PhaseOptimizer(self.stepper.trained(), phase, train, self.moments)
+        self.stepper.use_micro_batches(self.micro_batches.at(progress.step))
         self.context.emit("phase", name=phase.name, step=progress.step, steps=phase.steps)
         while progress.phase_step < phase.steps and not self._is_stalled(progress):
             values = self._update(optimizer, progress)
@@ -73,7 +75,9 @@ class Trainer(Generic[Item]):
             progress.phase_step += 1
             is_due = progress.step % (train.eval_every or self.stepper.order.steps_per_epoch) == 0
             is_scored = is_due or progress.phase_step == phase.steps
-            values |= evaluation.score(self.task, self.model, self.dev) if is_scored else {}
+            if is_scored:
+                self.context.emit("scoring")
+                values |= evaluation.score(self.task, self.model, self.dev)
             self.context.emit("metrics", step=progress.step, values=values)
             self._keep(progress, optimizer, values if is_scored else None)
             self._show(progress, values.get("train/loss"))
@@ -95,12 +99,12 @@ class Trainer(Generic[Item]):
             stepper.undo(statistics)
             self.guard.skip(batch, progress)
             return {}
+        if self.guard.skip_outlier(batch, statistics, progress):
+            return {}
         values["lr"] = self.lr * health.rate * stepper.phase.schedule(progress.phase_step)
         optimizer.step(values["lr"], values["grad_norm"])
         health.applied += 1
-        self.guard.watch(
-            values["loss"], progress, is_last=progress.phase_step + 1 == stepper.phase.steps
-        )
+        self.guard.watch(values["loss"], progress)
         if health.awaits_proof and not health.streak and self.config.guards.enabled:
             self.checkpoints.link("last", "good")
         return {f"train/{name}": value for name, value in values.items()}
@@ -124,10 +128,13 @@ class Trainer(Generic[Item]):
 
     def _end_phase(self, progress: Progress) -> None:
         if self.config.guards.enabled:
+            self.guard.require_no_worse(progress)  # no later step will show a late divergence
             for finding in learning.of_phase(
                 self.stepper, progress.health.layers, progress.health.applied
             ):
                 self.context.guarded(finding, progress.step)
+        if progress.phase_step < self.stepper.phase.steps:
+            self._report_early_stop(progress)
         if progress.phase + 1 == len(self.stepper.plan):
             progress.finished = True
             self._save(progress, None)
@@ -146,16 +153,17 @@ class Trainer(Generic[Item]):
         return progress
 
     def _is_stalled(self, progress: Progress) -> bool:
+        patience = self.config.train.patience
+        return patience is not None and progress.evaluations_since_best >= patience
+
+    def _report_early_stop(self, progress: Progress) -> None:
         patience, phase = self.config.train.patience, self.stepper.phase
-        if patience is None or progress.evaluations_since_best < patience:
-            return False
         message = (
             f"the phase {phase.name} ended after {progress.phase_step} of {phase.steps} steps\n"
             f"{self.config.recipe.metric.name} did not improve in {patience} evaluation(s), "
             f"so more would overfit. The model of step {progress.best_step} is kept."
         )
         self.context.report(note("early-stop", message, "To train on, raise train.patience."))
-        return True
 
     def _show(self, progress: Progress, loss: float | None) -> None:
         left = sum(one.steps for one in self.stepper.plan[progress.phase :]) - progress.phase_step
@@ -167,6 +175,8 @@ class Trainer(Generic[Item]):
     def _save_turning_point(self, progress: Progress) -> None:
         """Training up to here read checkpoints that have since changed, so none may replay it."""
         self._save(progress, None, "good", "previous")
+        if progress.step:  # so that damage to one file does not cost the whole run
+            self.checkpoints.link("last", "previous", copy=True)
 
     def _save(self, progress: Progress, live: PhaseOptimizer | None, *names: Which) -> None:
         moments = live.moments() if live else self.moments

@@ -8,28 +8,26 @@ from .context import Context
 
 def newest_usable(checkpoints: Checkpoints, context: Context) -> Checkpoint | None:
     """None means the start."""
-    if not checkpoints.file("last").exists():
+    if not any(checkpoints.file(name).exists() for name in ("last", "previous")):
         return None
     last = checkpoints.try_to_load("last")
     chosen = last or checkpoints.try_to_load("previous")
     damaged: list[Which] = [] if last else ["last"]
-    if chosen:
-        progress = chosen.progress
-        needed: list[Which] = ["best"] if progress.best is not None else []
-        needed += [] if progress.finished else ["good"]
-        lost = [name for name in needed if not checkpoints.try_to_load(name)]
-        # A name of the damaged file itself is written again on the way.
-        if any(last or not checkpoints.are_alike(name, "last") for name in lost):
-            chosen, damaged = None, [*damaged, *lost]
-    if not damaged:
-        return chosen
-    if chosen:
-        checkpoints.link("previous", "last")
-    else:
+    # If the best is the damaged last under another name, it is written again on the way.
+    is_ahead = not last and checkpoints.are_alike("best", "last")
+    needs_best = chosen and chosen.progress.best is not None and not is_ahead
+    if needs_best and not checkpoints.try_to_load("best"):
+        chosen, damaged = None, [*damaged, "best"]
+    if chosen is None:
         checkpoints.remove("last", "previous", "good", "best")
-    step = chosen.progress.step if chosen else 0
-    message = f"the {damaged[0]} checkpoint is damaged, so training goes on from step {step}"
-    context.guarded(
-        warning("checkpoint-fallback", message, None, checkpoints.file(damaged[0])), step
-    )
+    elif not last:
+        checkpoints.link("previous", "last")
+    if chosen and not chosen.progress.finished and not checkpoints.try_to_load("good"):
+        checkpoints.link("last", "good")
+        damaged.append("good")
+    if damaged:
+        step = chosen.progress.step if chosen else 0
+        message = f"the {damaged[0]} checkpoint is damaged, so training goes on from step {step}"
+        file = checkpoints.file(damaged[0])
+        context.guarded(warning("checkpoint-fallback", message, None, file), step)
     return chosen

@@ -101,9 +101,12 @@ class Stepper(Generic[Item]):
         """What a forward pass changes in this phase."""
         return {name: tensor.numpy() for name, tensor in self._moving.items()}
 
-    def undo(self, statistics: Tensors) -> None:
+    def restore(self, statistics: Tensors) -> None:
         for name, values in statistics.items():
             self._moving[name].set_value(values)
+
+    def undo(self, statistics: Tensors) -> None:
+        self.restore(statistics)
         for parameter in self.parameters.values():
             parameter.clear_gradient(False)
 

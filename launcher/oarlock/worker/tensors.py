@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,8 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, deserialize
+from safetensors.numpy import save_file
 
 from oarlock.protocol.errors import Refused
+from oarlock.protocol.files import atomic_file
 from oarlock.protocol.findings import error
 
 Array = NDArray[Any]
@@ -76,6 +79,24 @@ def read_safetensors(file: Path) -> Tensors:
         fix = "Save the checkpoint as float32."
         raise Refused(error("tensor-type", "\n".join(foreign), fix, file))
     return tensors
+
+
+def write_safetensors(
+    file: Path,
+    tensors: Mapping[str, Array],
+    facts: dict[str, str] | None = None,
+    *,
+    durable: bool = True,
+) -> None:
+    arrays = {name: np.asarray(values, order="C") for name, values in tensors.items()}
+    with atomic_file(file, durable=durable) as partial:
+        try:
+            save_file(arrays, partial, facts)
+        except SafetensorError as problem:  # it gives the system's error only as text
+            match = re.search(r"(?:os error|code:) (\d+)", str(problem))
+            if not match:
+                raise
+            raise OSError(int(match[1]), os.strerror(int(match[1])), str(file)) from None
 
 
 def weights_of(model: Any) -> Tensors:

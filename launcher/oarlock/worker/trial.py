@@ -7,7 +7,7 @@ from typing import Generic
 
 from oarlock.protocol import system
 from oarlock.protocol.errors import Refused
-from oarlock.protocol.findings import error, warning
+from oarlock.protocol.findings import Finding, error, warning
 
 from .examples import Example, Item
 from .guards import diagnosis, memory
@@ -23,7 +23,10 @@ class Trial(Generic[Item]):
     def __init__(self, stepper: Stepper[Item]) -> None:
         self._stepper, self._context = stepper, stepper.context
         ranked = sorted(range(len(stepper.examples)), key=lambda n: -stepper.lengths[n])
-        self._largest = [stepper.examples[n] for n in ranked[: _BATCHES_TRIED * stepper.batch_size]]
+        self._most_bad = max(
+            _BATCHES_TRIED * stepper.batch_size, self._context.config.guards.max_skips
+        )
+        self._largest = [stepper.examples[n] for n in ranked[: self._most_bad + stepper.batch_size]]
 
     def run(self) -> str:
         stepper = self._stepper
@@ -77,19 +80,18 @@ class Trial(Generic[Item]):
     def _sound_batch(self) -> tuple[list[Example[Item]], float]:
         """A few bad records are no reason to refuse: the guards leave them out."""
         stepper, queue = self._stepper, self._largest
-        for _ in range(_BATCHES_TRIED):
+        found: list[Example[Item]] = []
+        while True:
             batch = queue[: stepper.batch_size]
             if (seconds := self._timed(batch)) is not None:
+                self._context.report(*map(_bad_record, found))
                 return batch, seconds
             where = diagnosis.origin(stepper, batch, 0)
             guilty = diagnosis.unsound_records(stepper, batch, 0)
             queue = [one for one in queue if not any(one is other for other in guilty)]
-            if not (guilty and queue):
+            if not (guilty and queue) or len(self._largest) - len(queue) >= self._most_bad:
                 break
-            for one in guilty:
-                message = f"{one.name} makes the model's numbers NaN or infinite"
-                fix = "Mend or remove it. Otherwise its batch is skipped, and it is left out."
-                self._context.report(warning("non-finite-record", message, fix, one.file, one.line))
+            found += guilty
         held = diagnosis.places(batch)
         message = f"the trial step became NaN or infinite, first in {where}\nIt held {held}."
         raise Refused(error("non-finite", message, "Check these records; else try another base."))
@@ -115,3 +117,9 @@ class Trial(Generic[Item]):
             self._context.report(
                 warning("low-disk", message, "Free some, or move OARLOCK_HOME.", root)
             )
+
+
+def _bad_record(example: Example[Item]) -> Finding:
+    message = f"{example.name} makes the model's numbers NaN or infinite"
+    fix = "Mend or remove it. Otherwise the guards, if they are on, leave it out."
+    return warning("non-finite-record", message, fix, example.file, example.line)

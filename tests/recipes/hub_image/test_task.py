@@ -38,7 +38,7 @@ def test_stored_features_are_not_used_once_the_backbone_has_changed(tune, monkey
     reads = []
     monkeypatch.setattr(images, "augmented", lambda picture, mirror: reads.append(1) or picture)
     phases = {"whole": {}, "head": {"frozen": ["backbone"]}}
-    tune(train={"max_steps": 4, "phases": phases}).run(last="train")
+    tune(train={"max_steps": 4, "phases": phases}, guards={"enabled": False}).run(last="train")
     assert len(reads) == 2 * 27 + 17  # the trial takes one image, and then a batch
 
 

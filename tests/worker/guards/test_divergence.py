@@ -103,7 +103,7 @@ def test_a_passing_divergence_is_rolled_back(tiny, points, factor, said, step):
     run = tiny(kind=kind, paths=points(), train=LONG).run()
     message = run.finding("rolled-back").message
     assert (run.guards, said in message, is_finite(run)) == (["rolled-back"], True, True)
-    assert "back to step 40, at 0.5 of the rate" in message
+    assert "back to step 40 of the phase all, at 0.5 of the rate" in message
     assert run.results()["dev/error"] == pytest.approx(clean.results()["dev/error"], rel=0.05)
     assert max(run.series("train/lr").values()) == max(clean.series("train/lr").values())
 
@@ -176,3 +176,31 @@ def test_a_model_that_gives_nan_for_everything_is_refused_before_training(tiny):
     ):
         run.run()
     assert not run.context.run.checkpoints.exists()
+
+
+@pytest.mark.parametrize(
+    "train", [{"max_steps": 1}, {"max_steps": 4}, {"eval_every": 1, "patience": 3}]
+)
+def test_a_divergence_is_seen_however_soon_the_phase_ends(tiny, train):
+    with pytest.raises(Stopped, match=r"the loss rose|did not recover"):
+        tiny(train={"lr": 1000, **train}).run()
+
+
+def test_a_late_divergence_is_not_carried_into_the_next_phase(tiny, points):
+    train = {**LONG, "eval_every": 999, "phases": {"one": {}, "two": {"share": 0.02}}}
+    kind = faults.at_step(LineTask, 145, faults.scale_weights(2))
+    run, clean = (tiny(kind=one, paths=points(), train=train).run() for one in (kind, LineTask))
+    assert run.guards == ["rolled-back"]
+    assert run.results()["dev/error"] < 1.25 * clean.results()["dev/error"]  # unguarded: tenfold
+
+
+def test_a_finite_outlier_does_not_ruin_the_statistics(tiny, points):
+    clean = tiny(paths=points(), train=LONG).run()
+    run = tiny(paths=points("2 1e6 1\n"), train=LONG).run()
+    assert (run.guards, run.finding("batch-skipped").line) == (["batch-skipped"], 81)
+    assert run.results()["dev/error"] < 1.25 * clean.results()["dev/error"]  # unguarded: tenfold
+
+
+def test_data_that_is_large_throughout_has_no_outlier(tiny):
+    on, off = (tiny(task={"factor": 1e4}, guards={"enabled": it}).run() for it in (True, False))
+    assert ("batch-skipped" in on.guards, on.weights_sha256) == (False, off.weights_sha256)

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 import paddle
-from safetensors.numpy import save_file
 
-from oarlock.protocol.files import atomic_file, write_json
+from oarlock.protocol.files import write_json
 from oarlock.protocol.findings import Finding, error
 
 from ..examples import Example, Item
 from ..stepping import Stepper
-from ..tensors import Tensors, non_finite
+from ..tensors import Tensors, non_finite, write_safetensors
 from .contract import FIX, BadBatch
 
 _NAMED_RECORDS = 5
@@ -85,8 +84,7 @@ def keep(stepper: Stepper[Item], batch: Sequence[Example[Item]], step: int) -> P
     file = context.run.batches / f"step-{step + 1}.json"
     records = [{"name": one.name, "file": str(one.file), "line": one.line} for one in batch]
     write_json(file, {"version": 1, "records": records})
-    with atomic_file(file.with_suffix(".safetensors")) as partial_file:
-        save_file({name: np.asarray(one, order="C") for name, one in arrays.items()}, partial_file)
+    write_safetensors(file.with_suffix(".safetensors"), arrays)
     return file
 
 

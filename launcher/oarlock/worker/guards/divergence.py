@@ -1,7 +1,8 @@
 """Decide what a NaN or a rising loss means: a bad record, a bad batch, or a model gone wrong."""
 
-import statistics
+import math
 from dataclasses import replace
+from functools import partial
 from typing import Generic
 
 from oarlock.protocol.errors import Stopped
@@ -10,13 +11,14 @@ from oarlock.protocol.findings import error, warning
 from ..checkpoints import Checkpoints, Progress
 from ..examples import Example, Item
 from ..stepping import Stepper
+from ..tensors import Tensors
 from . import diagnosis
-from .health import Diverged, is_far_above
+from .health import Diverged
 
 _REPEAT_STEPS = 10
 _LASTING_STEPS = 8
-_PLAIN_FACTOR = 10.0  # at a phase's end there is no waiting to see whether a spike lasts
-_COMPARED_BATCHES = 3
+_COMPARED_BATCHES, _COMPARED_EXAMPLES = 2, 16
+_LEAP = 1000.0
 _FIRST_CUT, _LATER_CUT = 0.5, 0.1
 _LOWER = "Start again with a lower train.lr, such as a tenth of it."
 
@@ -33,66 +35,59 @@ class DivergenceGuard(Generic[Item]):
     def skip(self, batch: list[Example[Item]], progress: Progress) -> None:
         """For a step that went non-finite and was not applied. Raises if skipping will not do."""
         stepper, health, step = self._stepper, progress.health, progress.step
-        kept = diagnosis.keep(stepper, batch, step).relative_to(self._context.run.root)
         origin = diagnosis.origin(stepper, batch, step)
         what = f"step {step + 1} became NaN or infinite, first in {origin}"
         suspects = diagnosis.unsound_records(stepper, batch, step)
-        held = f"The batch is in {kept}, with {diagnosis.places(suspects or batch)}."
-        if not self._limits.enabled:
-            raise Stopped(error("non-finite", f"{what}\n{held}", _LOWER))
         with stepper.untraced(self._checkpoints.load("good").weights):
             guilty = diagnosis.unsound_records(stepper, suspects, step)
-        if guilty:
-            indices = stepper.order.at(step)
-            health.set_aside += [
-                n for n in indices if any(stepper.examples[n] is g for g in guilty)
-            ]
-            message = (
-                f"{what}\nThe cause is {diagnosis.places(guilty)}, which is left out from now on. "
-                f"The batch was skipped, and is in {kept}."
-            )
-            finding = warning(
-                "batch-skipped",
-                message,
-                "Mend or remove the record.",
-                guilty[0].file,
-                guilty[0].line,
-            )
-        else:
-            is_repeat = health.last_hit is not None and step - health.last_hit <= _REPEAT_STEPS
-            if is_repeat or len(suspects) == len(batch):
-                raise Diverged(f"{what}\n{held}")
-            health.last_hit = step
-            message = f"{what}\nIt was skipped. {held}"
-            finding = warning("batch-skipped", message, "If this recurs, lower train.lr.")
-        health.skipped += 1
-        if health.skipped > self._limits.max_skips:
-            message = f"{what}\nThat is {health.skipped} bad batches, over guards.max_skips. {held}"
-            fix = "Mend the records that the warnings name; if they name none, lower train.lr."
-            raise Stopped(error("non-finite", message, fix, finding.file, finding.line))
-        self._context.guarded(finding, step + 1)
+        is_repeat = health.last_hit is not None and step - health.last_hit <= _REPEAT_STEPS
+        if not self._limits.enabled or (not guilty and (is_repeat or len(suspects) == len(batch))):
+            raise Diverged(f"{what}\n{self._keep(batch, suspects, step)}")
+        health.last_hit = health.last_hit if guilty else step
+        self._skip(what, batch, guilty, progress)
 
-    def watch(self, loss: float, progress: Progress, *, is_last: bool) -> None:
+    def skip_outlier(self, batch: list[Example[Item]], before: Tensors, progress: Progress) -> bool:
+        """Whether the step is undone, because one record would ruin a batch-norm statistic."""
+        stepper, step, after = self._stepper, progress.step, self._stepper.statistics()
+        name = self._limits.enabled and len(batch) > 2 and _leap(before, after)
+        if not name:
+            return False
+        stepper.restore(before)
+        guilty = []
+        for example in batch:
+            stepper.run([one for one in batch if one is not example], step, backward=False)
+            guilty += [example] if _leap(stepper.statistics(), after) else []
+            stepper.restore(before)
+        if not guilty:  # the data as a whole has that scale
+            stepper.restore(after)
+            return False
+        stepper.undo(before)
+        self._skip(f"step {step + 1} made {name} leap a thousandfold", batch, guilty, progress)
+        return True
+
+    def watch(self, loss: float, progress: Progress) -> None:
         """For a step that was applied. Raises `Diverged` on a lasting spike."""
         health = progress.health
         if not self._limits.enabled:
             return
         health.observe(loss)
-        is_plain = is_last and health.streak and is_far_above(loss, health.usual, _PLAIN_FACTOR)
-        if health.streak < _LASTING_STEPS and not is_plain:
-            return
-        # Harder batches raise the loss too, but then the last good weights do no better on them.
-        steps = range(progress.step + 1)[-min(health.streak, _COMPARED_BATCHES) :]
-        with self._stepper.untraced():
-            now = self._mean_loss(steps, progress)
-        with self._stepper.untraced(self._checkpoints.load("good").weights):
-            then = self._mean_loss(steps, progress)
-        if not now <= then + abs(then):
-            start = progress.step + 2 - health.streak
-            raise Diverged(
-                f"the loss rose from about {health.usual:.3g} to {loss:.3g}, from step {start} on"
-            )
-        health.forget_losses()
+        if health.streak >= _LASTING_STEPS:
+            self.require_no_worse(progress)
+            health.forget_losses()  # the batches have become harder
+
+    def require_no_worse(self, progress: Progress) -> None:
+        """Compare the weights with the last good ones, on the batches that come next."""
+        count = max(_COMPARED_BATCHES, _COMPARED_EXAMPLES // self._stepper.batch_size)
+        steps = range(progress.step + 1, progress.step + 1 + count)
+        batches = {step: batch for step in steps if (batch := self.batch_at(step, progress))}
+        good = self._checkpoints.load("good")
+        pairs = zip(self._losses(batches, good.weights), self._losses(batches), strict=True)
+        sound = [pair for pair in pairs if math.isfinite(pair[0])]
+        then, now = (sum(one) / len(one) for one in zip(*sound or [(0.0, 0.0)], strict=True))
+        if math.isnan(now) or progress.health.is_spike(now, then):
+            since = progress.step + 2 - progress.health.streak
+            when = f"from step {since} on" if progress.health.streak else f"by step {progress.step}"
+            raise Diverged(f"the loss rose from {then:.3g} to {now:.3g}, {when}")
 
     def rolled_back(self, progress: Progress, good: Progress, cause: Diverged) -> Progress:
         """The progress with which to go on from the good checkpoint. Steps keep counting up."""
@@ -100,8 +95,9 @@ class DivergenceGuard(Generic[Item]):
         if health.rollbacks >= self._limits.max_rollbacks:
             tried = f"{health.rollbacks} rollback(s), to {health.rate:.2g} of the rate,"
             raise Stopped(error("diverged", f"{cause}\n{tried} did not help.", _LOWER))
+        place = f"step {good.phase_step} of the phase {self._stepper.phase.name}"
         rate = health.rate * (_LATER_CUT if health.rollbacks else _FIRST_CUT)
-        message = f"{cause}\nTraining went back to step {good.step}, at {rate:.2g} of the rate."
+        message = f"{cause}\nTraining went back to {place}, at {rate:.2g} of the rate."
         fix = "Unless the result is good, start again with a lower train.lr."
         self._context.guarded(warning("rolled-back", message, fix), step)
         health = replace(
@@ -113,13 +109,61 @@ class DivergenceGuard(Generic[Item]):
             awaits_proof=False,
         )
         return replace(
-            progress, step=step, phase_step=good.phase_step, evaluations_since_best=0, health=health
+            progress,
+            step=step,
+            phase_step=good.phase_step,
+            evaluations_since_best=0,
+            finished=False,
+            health=health,
         )
 
-    def _mean_loss(self, steps: range, progress: Progress) -> float:
-        batches = [(step, self.batch_at(step, progress)) for step in steps]
-        return statistics.fmean(
-            self._stepper.run(batch, step, backward=False)["loss"]
-            for step, batch in batches
-            if batch
+    def require_recovery(self, progress: Progress) -> None:
+        """A run that diverged, and then never beat its base, has no model to hand over."""
+        metric, best = self._context.config.recipe.metric, progress.best
+        if (
+            progress.health.rollbacks
+            and best is not None
+            and not metric.is_better(best, progress.before)
+        ):
+            message = (
+                f"training did not recover in {progress.health.rollbacks} rollback(s)\n"
+                f"{metric.name} was {progress.before:.4g} before, and is {best:.4g} at best."
+            )
+            raise Stopped(error("diverged", message, _LOWER))
+
+    def _skip(
+        self, what: str, batch: list[Example[Item]], guilty: list[Example[Item]], progress: Progress
+    ) -> None:
+        stepper, health, step = self._stepper, progress.health, progress.step
+        place = (guilty[0].file, guilty[0].line) if guilty else ()
+        message = f"{what}\n{self._keep(batch, guilty, step)}"
+        health.skipped += 1
+        if health.skipped > self._limits.max_skips:
+            message += f"\nThat is {health.skipped} bad batches, over guards.max_skips."
+            fix = "Mend the records that the warnings name; if they name none, lower train.lr."
+            raise Stopped(error("non-finite", message, fix, *place))
+        indices = stepper.order.at(step)
+        health.set_aside += [n for n in indices if any(stepper.examples[n] is g for g in guilty)]
+        message += "\nIt was skipped" + (
+            ", and the cause is left out from now on." if guilty else "."
         )
+        fix = "Mend or remove the record." if guilty else "If this recurs, lower train.lr."
+        self._context.guarded(warning("batch-skipped", message, fix, *place), step + 1)
+
+    def _keep(self, batch: list[Example[Item]], guilty: list[Example[Item]], step: int) -> str:
+        kept = diagnosis.keep(self._stepper, batch, step).relative_to(self._context.run.root)
+        if 0 < len(guilty) < len(batch) or len(guilty) == 1:
+            return f"The cause is {diagnosis.places(guilty)}. The batch is in {kept}."
+        return f"The batch is in {kept}, with {diagnosis.places(batch)}."
+
+    def _losses(
+        self, batches: dict[int, list[Example[Item]]], weights: Tensors | None = None
+    ) -> list[float]:
+        with self._stepper.untraced(weights):
+            run = partial(self._stepper.run, backward=False)
+            return [run(batch, step)["loss"] for step, batch in batches.items()]
+
+
+def _leap(before: Tensors, after: Tensors) -> str | None:
+    variances = (name for name in after if name.endswith("._variance"))
+    return next((n for n in variances if after[n].mean() > _LEAP * (before[n].mean() + 1)), None)

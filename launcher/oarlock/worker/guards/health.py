@@ -32,13 +32,13 @@ class Health:
     def usual(self) -> float:
         return statistics.median(self.calm) if self.lowest is None else self.lowest
 
+    def is_spike(self, loss: float, usual: float) -> bool:
+        is_far_above = loss - usual > (_SPIKE_FACTOR - 1) * abs(usual)
+        return is_far_above and loss > _SHARE_OF_FIRST_LOSS * self.first_loss
+
     def observe(self, loss: float) -> None:
         self.first_loss = self.first_loss or loss
-        if (
-            self.calm
-            and is_far_above(loss, self.usual)
-            and loss > _SHARE_OF_FIRST_LOSS * self.first_loss
-        ):
+        if self.calm and self.is_spike(loss, self.usual):
             self.streak += 1
             return
         self.streak, self.calm = 0, [*self.calm, loss][-_CALM_STEPS:]
@@ -47,7 +47,3 @@ class Health:
 
     def forget_losses(self) -> None:
         self.calm, self.lowest, self.streak = [], None, 0
-
-
-def is_far_above(loss: float, usual: float, factor: float = _SPIKE_FACTOR) -> bool:
-    return loss - usual > (factor - 1) * abs(usual)
