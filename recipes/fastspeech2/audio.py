@@ -66,7 +66,9 @@ def _with_ffmpeg(stream: BinaryIO, longest: float, cause: str) -> tuple[Array, i
     stream.seek(0)
     pieces, count = [], 0
     try:
-        with av.open(stream, "r", options={"format_whitelist": _CONTAINERS}) as container:
+        options = {"format_whitelist": _CONTAINERS}
+        # Some recorders write their tags in GBK.
+        with av.open(stream, "r", options=options, metadata_errors="replace") as container:
             track, to_float = container.streams.audio[0], av.AudioResampler("fltp")
             stated = float((track.duration or 0) * track.time_base)
             _require_short(stated, longest)

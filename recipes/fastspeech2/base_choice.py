@@ -18,7 +18,8 @@ GRIFFIN_LIM = "griffin-lim"
 def findings(base: Bundle, trained: Sequence[Example[Clip]]) -> Iterator[Finding]:
     """A few clips in another language are bad records instead, once the lexicon has had its say."""
     spoken = base.phone_set.languages
-    if trained and not any(one.item.languages & spoken for one in trained):
+    written = {language for one in trained for language in one.item.languages}
+    if written and not written & spoken:
         (own,) = spoken
         (other,) = LANGUAGE_NAMES.keys() - spoken
         message = f"the data is {LANGUAGE_NAMES[other]}, and the base speaks {LANGUAGE_NAMES[own]}"

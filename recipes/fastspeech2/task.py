@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from oarlock.worker import BadRecord, Base, Context, Example, Snapshot, Start, Task, note
 
 from . import audio, bundle, features, snapshots
-from .data import layouts, quality
+from .data import quality
 from .data.clip import Clip
 from .data.dataset import Reader, plain_name
 from .text import phones
@@ -39,7 +39,7 @@ class FastSpeech2Task(Task[Clip]):
         self._trained: Sequence[Example[Clip]] = ()
 
     def find_splits(self, path: Path) -> dict[str, Path]:
-        return layouts.find_splits(path)
+        return self._reader.find_splits(path)
 
     def read(self, path: Path) -> Iterator[Example[Clip] | BadRecord]:
         return self._reader.read(path)
@@ -60,6 +60,7 @@ class FastSpeech2Task(Task[Clip]):
     def describe(self, items: Sequence[Clip]) -> str:
         seconds, voices = [clip.seconds for clip in items], self.labels(items)
         spoken = " and ".join(phones.LANGUAGE_NAMES[one] for one in sorted(_languages(items)))
+        spoken = spoken or "numbers"
         speakers = f" by {len(voices)} voices" if len(voices) > 1 else ""
         lengths = f"{min(seconds):.1f} to {max(seconds):.1f} s each"
         return f"{sum(seconds) / 60:.1f} minutes of {spoken}{speakers}, {lengths}"

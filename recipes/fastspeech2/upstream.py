@@ -76,6 +76,13 @@ def chinese_frontend() -> Any:
     return Frontend(g2p_model="pypinyin")
 
 
+def chinese_number(digits: str) -> str:
+    """As an amount. The front end takes any seven or eight digits for a telephone number."""
+    from paddlespeech.t2s.frontend.zh_normalization.num import num2str
+
+    return str(num2str(digits))
+
+
 def chinese_phones(clause: str) -> list[str]:
     """Initials and toned finals for Chinese characters.
 

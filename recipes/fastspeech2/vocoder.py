@@ -34,6 +34,7 @@ FOLDER = "vocoder"  # inside a tuned bundle
 
 _STATISTICS = "feats_stats.npy"
 _PARAMETERS = "generator_params"
+_OLDER_NAMES = {"sr": "fs", "hop_length": "n_shift"}  # in the first Parallel WaveGAN configs
 _GIVE = "Give the folder of a HiFi-GAN or Parallel WaveGAN; unpack an archive first."
 
 
@@ -74,6 +75,7 @@ def read(path: Path, model: AudioSettings, report: Report) -> Vocoder:
     if not isinstance(settings, dict):
         message = f"this is not a vocoder's config: it has no {_PARAMETERS}"
         raise Refused(error("not-a-vocoder", message, _GIVE, config_file))
+    config = {_OLDER_NAMES.get(name, name): value for name, value in config.items()}
     _require_match(config, model, config_file, report)
     # The oldest bundles put pwg_ before each name.
     statistics_file = next(folder.glob("pwg_stats.npy"), folder / _STATISTICS)

@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 
@@ -21,12 +22,14 @@ from oarlock.worker import (
 
 from .. import audio
 from ..text import lexicon, segments
-from . import layouts, sound
+from . import layouts, sound, unused
 from .clip import Clip
-from .given_alignments import GivenAlignments
+from .given_alignments import Given, GivenAlignments
 from .layouts import Source
-from .recordings import Recordings
+from .recordings import LABELS, Recordings, folded
 from .transcripts import Transcript, read_transcripts
+
+Row = Transcript | BadRecord
 
 
 class Reader:
@@ -36,19 +39,34 @@ class Reader:
         self._context, self._settings = context, context.config.task
         self._seen: set[Path] = set()
         self._used: set[Path] = set()
-        self._alignments_in = cache(lambda path: GivenAlignments(path, context.report))
+        self._by_name: dict[str, set[Path]] = defaultdict(set)
+        self._top: Path | None = None  # data.path, if it is a folder
+        self._splits: dict[str, Path] = {}
+        self._alignments: dict[Path, GivenAlignments] = {}
+        self._trained: set[str] = set()  # the voices, as the data names them
         self.voices: list[str] = []
         self.lexicon = lexicon.Lexicon()
 
+    def find_splits(self, path: Path) -> dict[str, Path]:
+        self._top, self._splits = path if path.is_dir() else None, layouts.find_splits(path)
+        return dict(self._splits)
+
     def read(self, path: Path) -> Iterator[Example[Clip] | BadRecord]:
-        root, sources = path if path.is_dir() else path.parent, layouts.sources(path)
+        own, sources = path if path.is_dir() else path.parent, layouts.sources(path)
+        root = self._top if self._top and path in self._splits.values() else own
         listed = []
         for source in sources:
             recordings = Recordings(source.folder)
-            listed.append((source, recordings, list(self._rows(source, recordings))))
+            rows = self._with_voices(source, list(self._rows(source, recordings)))
+            listed.append((source, recordings, rows))
+            for file in recordings.files:
+                self._by_name[folded(file.stem)].add(file.with_suffix(""))
+        found = {row.voice for *_, rows in listed for row in rows if isinstance(row, Transcript)}
         if not self.voices:
-            self._read_lexicons([root, *(source.folder for source in sources)])
-            self._name_voices({_voice(source, row) for source, _, rows in listed for row in rows})
+            self._read_lexicons([root, own, *(source.folder for source in sources)])
+            self._name_voices(found)
+        # The held-out clips of a single voice may lie in folders of any name.
+        known = self._trained if len(self._trained) > 1 or self._trained & found else found
         for source, recordings, rows in listed:
             first_lines: dict[Path, int] = {}
             for row in self._context.each(rows, "clips"):
@@ -57,19 +75,41 @@ class Reader:
                     continue
                 try:
                     recording = _recording(row, recordings, first_lines)
-                    yield self._example(row, recording, source, root, is_alone=len(sources) == 1)
+                    if row.voice not in known:
+                        raise _unknown_voice(row.voice, known)
+                    yield self._example(row, recording, source, root)
                 except BadRecord as bad:
                     message = f"{row.name}: {bad.message}"
                     yield BadRecord(bad.code, message, bad.fix, row.file, row.line)
             self._seen.update(recordings.files)
             self._used.update(first_lines)
+            self._report_merged(source, rows, first_lines)
 
     def report_unused(self) -> None:
-        for file in sorted(self._seen - self._used):
-            message = "no transcript gives the clip's text, so it is not used"
-            self._context.report(warning("no-transcript", message, "Add its text to use it.", file))
+        are_named = bool(self._settings["alignments"])
+        self._context.report(*unused.clips(self._top, self._seen, self._used))
+        self._context.report(*unused.alignments(self._alignments, are_named=are_named))
 
-    def _rows(self, source: Source, recordings: Recordings) -> Iterator[Transcript | BadRecord]:
+    def _report_merged(self, source: Source, rows: list[Row], clips: Iterable[Path]) -> None:
+        folders = sorted({file.parent.name for file in clips})
+        voices = {row.voice for row in rows if isinstance(row, Transcript)}
+        if len(folders) > 1 and voices == {plain_name(source.voice)}:
+            message = f"the clips in {', '.join(folders[:5])} are taken as one voice"
+            fix = f"If they are several, give each folder a {LABELS}, or add a speaker column."
+            self._context.report(warning("one-voice", message, fix, source.table or source.folder))
+
+    def _with_voices(self, source: Source, rows: list[Row]) -> list[Row]:
+        """A column that names one speaker counts only if the training data has that voice."""
+        named = {plain_name(row.voice) for row in rows if isinstance(row, Transcript) and row.voice}
+        by_column = len(named) > 1 or bool(named & self._trained)
+        return [
+            replace(row, voice=plain_name((by_column and row.voice) or source.voice))
+            if isinstance(row, Transcript)
+            else row
+            for row in rows
+        ]
+
+    def _rows(self, source: Source, recordings: Recordings) -> Iterator[Row]:
         report = self._context.report
         if source.table is None:
             report(note("data-format", "read as a text file beside each clip", None, source.folder))
@@ -82,9 +122,7 @@ class Reader:
             raise Refused(error("no-audio", "the folder holds no sound files", fix, source.folder))
         yield from rows
 
-    def _texts_beside(
-        self, folder: Path, recordings: Recordings
-    ) -> Iterator[Transcript | BadRecord]:
+    def _texts_beside(self, folder: Path, recordings: Recordings) -> Iterator[Row]:
         texts_in = cache(layouts.texts_in)
         for recording in recordings.files:
             if file := texts_in(recording.parent).get(recording.stem.casefold()):
@@ -108,7 +146,7 @@ class Reader:
             self._context.report(note("lexicon", message, None, file))
 
     def _name_voices(self, found: set[str]) -> None:
-        chosen, self.voices = self._settings["speaker"], sorted(found - {""})
+        chosen, self.voices, self._trained = self._settings["speaker"], sorted(found), found
         if chosen and len(self.voices) > 1:
             message = f"task.speaker names one voice, and the data has {', '.join(self.voices)}"
             fix = "Leave it out: each voice is named after its folder."
@@ -116,22 +154,23 @@ class Reader:
         if chosen:
             self.voices = [plain_name(chosen)]
 
+    def _given(self, recording: Path, source: Source, root: Path) -> tuple[Given, str] | None:
+        if self._settings["aligner"] != "auto":
+            return None
+        path = Path(self._settings["alignments"] or root)
+        if path not in self._alignments:
+            splits = list(self._splits.values())
+            self._alignments[path] = GivenAlignments(path, self._context.report, splits)
+        is_alone = len(self._by_name[folded(recording.stem)]) < 2
+        return self._alignments[path].find(recording, source.folder, is_alone=is_alone)
+
     def _example(
-        self, row: Transcript, recording: Path, source: Source, root: Path, *, is_alone: bool
+        self, row: Transcript, recording: Path, source: Source, root: Path
     ) -> Example[Clip]:
-        voice = self.voices[0] if len(self.voices) == 1 else _voice(source, row)
-        if voice not in self.voices:
-            message = f"the training data has no voice {voice}, only {', '.join(self.voices)}"
-            raise BadRecord("unknown-voice", message, "Give each voice's folder the same name.")
+        voice = self.voices[0] if len(self.voices) == 1 else row.voice
         text, languages = segments.cleaned(row.text), segments.languages(segments.split(row.text))
         samples, rate = audio.read(recording, self._settings["max_seconds"])
-        given, where = None, ""
-        if self._settings["aligner"] == "auto":
-            alignments = self._alignments_in(Path(self._settings["alignments"] or root))
-            given, where = alignments.find(recording, source.folder, is_alone=is_alone) or (
-                None,
-                "",
-            )
+        given, where = self._given(recording, source, root) or (None, "")
         heard = hashlib.sha256(samples.tobytes()).hexdigest()
         extras = (
             len(self.voices) > 1 and voice,
@@ -156,12 +195,9 @@ def plain_name(name: str) -> str:
     return re.sub(r"[^\w-]+", "_", name)[:60].strip("_") or "voice"
 
 
-def _voice(source: Source, row: Transcript | BadRecord) -> str:
-    if isinstance(row, BadRecord):
-        return ""
-    folder = source.folder
-    is_split = bool(re.fullmatch(r"train(ing)?", folder.name, re.IGNORECASE))
-    return plain_name(row.voice or (folder.parent if is_split else folder).name)
+def _unknown_voice(voice: str, known: set[str]) -> BadRecord:
+    message = f"the training data has no voice {voice}, only {', '.join(sorted(known))}"
+    return BadRecord("unknown-voice", message, "Give each voice's folder the same name.")
 
 
 def _recording(row: Transcript, recordings: Recordings, first_lines: dict[Path, int]) -> Path:

@@ -1,9 +1,12 @@
 """Alignments that a user already has: TextGrids, and the tutorial's durations.txt."""
 
 import math
+import os
+import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate
 from pathlib import Path
 
@@ -11,13 +14,15 @@ from praatio.utilities import errors, textgrid_io
 
 from oarlock.worker import BadRecord, Finding, Refused, error, is_clutter, read_lines
 
+from ..audio import SUFFIXES
 from ..text.phones import PAUSES, SILENCE
-from .recordings import folded
+from .recordings import folded, labels_in
 
 DURATIONS = "durations.txt"
 IGNORE = "Align again, remove the file, or ignore it with task.aligner=dtw."
 
 _TEXTGRID = ".textgrid"
+_TIER_HEAD = r"(?:\s+(?:xm\w\w ?= ?)?[-\d.e]+){2}\s+(?:intervals: size ?= ?)?(\d{1,9})\b"
 _DEPTH = 4
 
 
@@ -35,11 +40,19 @@ class _Place:
     line: int | None = None
     row: str = ""
 
+    @property
+    def name(self) -> str:
+        return f"{self.file.name}:{self.line}" if self.line else self.file.name
+
 
 class GivenAlignments:
-    def __init__(self, path: Path, report: Callable[[Finding], None]) -> None:
-        self._report = report
+    def __init__(
+        self, path: Path, report: Callable[[Finding], None], splits: Collection[Path] = ()
+    ) -> None:
+        self._path, self._report = path, report
+        self._is_set = cache(lambda folder: folder in splits or labels_in(folder) is not None)
         self._by_stem: dict[str, list[_Place]] = defaultdict(list)
+        self._takers: dict[tuple[str, str], Path] = {}
         # The tutorial makes durations.txt from the TextGrids, so it has the latest corrections.
         for file in sorted(_files(path, _DEPTH), key=lambda one: one.suffix.lower() == _TEXTGRID):
             if file.suffix.lower() == _TEXTGRID:
@@ -47,17 +60,26 @@ class GivenAlignments:
             else:
                 self._index(file)
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._by_stem
+
+    @property
+    def is_used(self) -> bool:
+        return bool(self._takers)
+
     def find(self, recording: Path, folder: Path, *, is_alone: bool) -> tuple[Given, str] | None:
-        """The alignment and where it is. Several voices may use the same clip names."""
-        places = self._by_stem.get(folded(recording.stem), [])
-        names = (folded(folder.name), folded(recording.parent.name))
-        fitting = [one for one in places if one.file.parent == recording.parent]
-        fitting += [one for one in places if one.file.is_relative_to(folder) and not is_alone]
-        fitting += [one for one in places if folded(one.speaker) in names]
-        place = next(iter(fitting or (places if is_alone else [])), None)
-        if place is None:
+        """The alignment and where it is. `is_alone` if no other voice or split uses the name."""
+        places = self._fitting(recording, folder, is_alone=is_alone)
+        if not places:
             return None
-        where = f"{place.file.name}:{place.line}" if place.line else place.file.name
+        place, where = places[0], places[0].name
+        self._takers[folded(recording.stem), folded(place.speaker)] = recording
+        same_kind = (one for one in places if bool(one.line) == bool(place.line))
+        if rival := next((one for one in same_kind if one.speaker != place.speaker), None):
+            message = f"{where} of {place.speaker} and {rival.name} of {rival.speaker} both fit"
+            fix = "Name the clip's folder after its speaker, or give only its own alignments."
+            raise BadRecord("bad-alignment", message, fix)
         try:
             given = _from_row(place.row) if place.line else self._from_textgrid(place.file)
             if not all(map(math.isfinite, given.bounds)) or given.bounds != sorted(given.bounds):
@@ -69,11 +91,35 @@ class GivenAlignments:
             raise BadRecord("bad-alignment", f"{where} cannot be used: {cause}", IGNORE) from None
         return given, where
 
+    def _fitting(self, recording: Path, folder: Path, *, is_alone: bool) -> list[_Place]:
+        stem, names = folded(recording.stem), (folded(folder.name), folded(recording.parent.name))
+        places = [one for one in self._by_stem.get(stem, []) if self._may_serve(one, recording)]
+        near = [one for one in places if one.file.parent == recording.parent]
+        inside = [one for one in places if one.file.is_relative_to(folder)]
+        # One table may list alice/001 and bob/001, and what is for bob is then not for alice.
+        inside = [one for one in inside if not _is_neighbour(one.speaker, recording, folder)]
+        free = [
+            one
+            for one in places
+            if self._takers.get((stem, folded(one.speaker)), recording) == recording
+        ]
+        named = [one for one in near or inside or free if folded(one.speaker) in names]
+        return named or near or inside or (free if is_alone else [])
+
+    def _may_serve(self, place: _Place, recording: Path) -> bool:
+        """Not if it lies inside another voice's or split's folder."""
+        around = (one for one in place.file.parents if self._path in one.parents)
+        return not any(self._is_set(one) and one not in recording.parents for one in around)
+
     def _index(self, file: Path) -> None:
         for number, line in read_lines(file, self._report):
-            cells = [cell.strip() for cell in line.split("|")]
+            separator = next((one for one in "|\t,;" if one in line), "|")
+            cells = [cell.strip(' \t"') for cell in line.split(separator)]
+            cells = cells if any(cells[3:]) else cells[:3]
             if len(cells) == 3:
-                self._by_stem[folded(cells[0])].append(_Place(cells[1], file, number, cells[2]))
+                stem, dot, suffix = cells[0].replace("\\", "/").split("/")[-1].rpartition(".")
+                name = stem if f".{suffix.lower()}" in SUFFIXES else stem + dot + suffix
+                self._by_stem[folded(name)].append(_Place(cells[1], file, number, cells[2]))
             elif any(cells):
                 message = "the line is not id|speaker|phone frames phone frames"
                 self._report(error("bad-alignment", message, IGNORE, file, number))
@@ -89,6 +135,10 @@ class GivenAlignments:
             raise ValueError("it is not a TextGrid") from None
         if len(tiers) != 1:
             raise ValueError(f'it has {len(tiers)} tiers named "phones"')
+        # praatio reads what is left of a cut file, and the rest would pass for silence.
+        stated = re.search(rf'"{re.escape(tiers[0]["name"])}"{_TIER_HEAD}', text)
+        if stated and len(rows) < int(stated[1]):
+            raise ValueError(f"it is cut short, with {len(rows)} of {stated[1]} intervals")
         phones, bounds = [], [0.0]
         for start, stop, name in [*rows, (end, end, "")]:
             if start > bounds[-1] + 1e-4:
@@ -97,6 +147,13 @@ class GivenAlignments:
             phones.append(name.strip() or SILENCE)
             bounds.append(stop)
         return Given(phones, bounds, in_frames=False)
+
+
+def _is_neighbour(speaker: str, recording: Path, folder: Path) -> bool:
+    own = recording.parent
+    if own == folder or speaker == own.name:
+        return False
+    return os.path.isfile(own.parent / speaker / recording.name)  # noqa: PTH113 (Path's may raise)
 
 
 def _from_row(row: str) -> Given:

@@ -1,5 +1,6 @@
 """Work out how a folder is arranged: its splits, its voices, and where their texts are."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ TEXT_SUFFIXES = (".lab", ".txt")
 
 _TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".list")
 _CLIP_FOLDERS = ("wav", "wavs", "wave", "audio", "clips")
+_TRAIN = re.compile(r"train(ing)?", re.IGNORECASE)
 _DEPTH = 2
 
 
@@ -25,6 +27,13 @@ class Source:
 
     folder: Path
     table: Path | None  # None if each clip has its text beside it
+
+    @property
+    def voice(self) -> str:
+        """The nearest folder that is named for more than its role."""
+        names = (one.name for one in (self.folder, *self.folder.parents))
+        own = (one for one in names if not (one.lower() in _CLIP_FOLDERS or _TRAIN.fullmatch(one)))
+        return next(own, "")
 
 
 def find_splits(path: Path) -> dict[str, Path]:
@@ -38,12 +47,26 @@ def sources(path: Path) -> list[Source]:
     if path.is_file() and path.suffix.lower() not in audio.SUFFIXES:
         return [Source(path.parent, path)]
     if path.is_dir() and (found := list(_sources(path, _DEPTH))):
+        _refuse_inner_splits(found)
         return found
     fix = (
         f"Give a folder of clips with a {LABELS} that has one line for each: id|what is said. "
         "A .txt beside each clip also works."
     )
     raise Refused(error("no-labels", f"there is no {LABELS} here, or other transcript", fix, path))
+
+
+def folders_of_clips(folder: Path, depth: int = 2 * _DEPTH) -> Iterator[Path]:
+    """Wherever there is sound, with or without transcripts."""
+    try:
+        members = _members(folder)
+    except Refused:  # such as lost+found
+        return
+    if any(one.suffix.lower() in audio.SUFFIXES for one in members):
+        yield folder
+    for one in members:
+        if depth and one.name != TUTORIAL_COPY and one.is_dir():
+            yield from folders_of_clips(one, depth - 1)
 
 
 def texts_in(folder: Path) -> dict[str, Path]:
@@ -71,6 +94,17 @@ def _sources(folder: Path, depth: int) -> Iterator[Source]:
     elif depth:
         for one in below:
             yield from _sources(one, depth - 1)
+
+
+def _refuse_inner_splits(found: list[Source]) -> None:
+    """Else a voice's held-out clips would be trained on, as a voice named dev."""
+    for train in (one.folder for one in found if _TRAIN.fullmatch(one.folder.name)):
+        splits = named_splits(one.folder for one in found if one.folder.parent == train.parent)
+        if len(splits) > 1:
+            names = ", ".join(one.name for one in splits.values())
+            message = f"this folder has splits of its own: {names}"
+            fix = "Name it in data.path; or arrange several voices as train/VOICE and dev/VOICE."
+            raise Refused(error("ambiguous-split", message, fix, train.parent))
 
 
 def _naming_clips(folder: Path) -> list[Path]:

@@ -22,6 +22,7 @@ _TEXT_HEADING = re.compile(
     r"(normali[sz]ed[ _])?(text|transcript|transcription|sentence|label)s?|pinyin|文本|内容|拼音"
 )
 _VOICE_HEADING = re.compile(r"(speaker|voice|spk)([ _]?(id|name))?|说话人")
+_LANGUAGE_CODES = {"zh", "en"}
 _WORD = re.compile(rf"[{HAN}]|[^\s{HAN}]+")
 _PROBED_LINES = 200
 _PROBED_COLUMNS = 4
@@ -33,7 +34,7 @@ class Transcript:
     line: int
     name: str
     text: str
-    voice: str = ""  # given only by a table of several
+    voice: str = ""  # given only by a table with a column for it
 
 
 def names_recordings(file: Path, recordings: Recordings) -> bool:
@@ -72,6 +73,7 @@ def read_transcripts(
     is_ragged = is_ragged and (len(widths) > 1 or separator == " ")
     text_column = _text_column(list(rows.values()), id_column, headings)
     voices = _voices(rows, headings)
+    has_several_voices = len(set(voices.values()) - {""}) > 1
     report(
         note("data-format", f"read as a table of ids and texts, cut at {separator!r}", None, file)
     )
@@ -85,6 +87,9 @@ def read_transcripts(
         if len(row) == 1 and number not in known:
             message = f"the line has no {separator!r} between an id and its text"
             yield BadRecord("bad-line", message, "Write it as id|what is said.", file, number)
+        elif has_several_voices and not voices[number]:
+            message = "the line names no speaker, and the others name several"
+            yield BadRecord("bad-line", message, "Fill in its speaker.", file, number)
         elif is_ragged and len(row) > 2:
             yield Transcript(file, number, row[0], lines[number].partition(separator)[2].strip())
         elif filled[number] > usual:
@@ -134,8 +139,11 @@ def _header(rows: dict[int, list[str]], first_record: int) -> int:
 
 def _voices(rows: dict[int, list[str]], headings: list[str]) -> dict[int, str]:
     columns = [n for n, heading in enumerate(headings) if _VOICE_HEADING.fullmatch(heading.lower())]
-    voices = {number: _cell(row, columns[0]) for number, row in rows.items()} if columns else {}
-    return voices if len(set(voices.values()) - {""}) > 1 else {}
+    # GPT-SoVITS and Bert-VITS2 write path|speaker|language|text, with no header.
+    coded = sum(len(row) > 3 and row[2].lower() in _LANGUAGE_CODES for row in rows.values())
+    if not headings and 2 * coded > len(rows):
+        columns = [1]
+    return {number: _cell(row, columns[0]) for number, row in rows.items()} if columns else {}
 
 
 def _text_column(rows: list[list[str]], id_column: int, headings: list[str]) -> int:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from itertools import dropwhile, takewhile
 from pathlib import Path
 
 from oarlock.worker import Finding, error, json_sha256, read_lines
@@ -14,6 +15,8 @@ from .words import Word
 FILE = "lexicon.txt"
 
 _SEPARATORS = re.compile(r'[\s|,;:="]+(?<!u:)|(?<=[\s|,;="])')
+_PROBABILITY = re.compile(r"\d+(\.\d+)?")
+_NOT_SPEECH = (*phones.PAUSES, phones.NOISE)
 _HEADINGS = ("word", "words", "词", "词语")
 
 
@@ -57,6 +60,9 @@ def read(file: Path, report: Callable[[Finding], None]) -> Lexicon:
         if not cells or line.lstrip('" ').startswith(("#", ";;;")):
             continue
         word = re.sub(r"\(\d+\)$", "", english.plain(cells[0])).lower()  # CMUdict's variants
+        cells = [cells[0], *_said(cells[1:])]
+        if cells[1:] and all(one.lower() in _NOT_SPEECH for one in cells[1:]):
+            continue  # an aligner's own entry, such as <unk>
         spoken = _pronunciation(cells[1:])
         if spoken and spoken not in entries.setdefault(word, []):
             entries[word].append(spoken)
@@ -66,6 +72,12 @@ def read(file: Path, report: Callable[[Finding], None]) -> Lexicon:
             fix = "Write a word, then how it is said: Oarlock AO1 R L AA2 K, or 重庆 chong2 qing4."
             report(error("bad-lexicon", f"{cells[0]}: {what}", fix, file, number))
     return Lexicon(entries)
+
+
+def _said(cells: list[str]) -> Iterator[str]:
+    """Without the probabilities that MFA 2 puts before the phones, or a comment after them."""
+    after_numbers = dropwhile(_PROBABILITY.fullmatch, cells)
+    return takewhile(lambda cell: not cell.startswith("#"), after_numbers)
 
 
 def _pronunciation(cells: list[str]) -> list[str] | None:

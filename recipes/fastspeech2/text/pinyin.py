@@ -7,7 +7,8 @@ from .. import upstream
 
 NEUTRAL = "5"
 
-_MARKS = {"\u0304": "1", "\u0301": "2", "\u030c": "3", "\u0300": "4"}
+# The last is a breve, which is often typed for the third tone's caron.
+_MARKS = {"\u0304": "1", "\u0301": "2", "\u030c": "3", "\u0300": "4", "\u0306": "3"}
 _OTHER_SPELLINGS = {"n": "en", "ng": "en", "m": "en", "nue": "nve", "lue": "lve"}
 _LONGEST_SYLLABLE = len("zhuangr")
 _LONGEST_WORD = 60
@@ -21,6 +22,31 @@ def phones_of(syllable: str) -> list[str] | None:
     letters = re.sub(r"(?<=^[jqxy])v", "u", match[1])
     found = upstream.pinyin_syllables().get(_OTHER_SPELLINGS.get(letters, letters))
     return found and [*found[:-1], found[-1] + (match[2].strip("0") or NEUTRAL)]
+
+
+def are_phones(words: list[str]) -> bool:
+    """Whether these are initials and finals apart, as an aligner writes them: n i3 h ao3."""
+    syllables = upstream.pinyin_syllables().values()
+    initials, finals = {one[0] for one in syllables if one[1:]}, {one[-1] for one in syllables}
+    toned = [word[:-1] in finals and word[-1] in "12345" for word in words]
+    others = {word for word, is_final in zip(words, toned, strict=True) if not is_final}
+    return any(toned) and bool(others & initials) and others <= initials | {"sil", "sp"}
+
+
+def glosses(syllables: list[str], characters: str) -> bool:
+    """Whether the syllables say the characters over again."""
+    from pypinyin import Style, pinyin
+
+    position = 0
+    for syllable in (one.lower().replace("ü", "v").rstrip("012345") for one in syllables):
+        if position >= len(characters):
+            return False
+        (readings,) = pinyin(characters[position], Style.NORMAL, heteronym=True)
+        is_rhotic = characters[position + 1 : position + 2] == "儿" and syllable[:-1] in readings
+        if not (is_rhotic or syllable in readings):
+            return False
+        position += 1 + is_rhotic
+    return position == len(characters)
 
 
 def has_mark(word: str) -> bool:

@@ -8,7 +8,7 @@ from oarlock.worker import BadRecord
 
 from . import chinese, dictionary, english, pinyin, segments
 from .lexicon import Lexicon
-from .phones import SHORT_PAUSE, PhoneSet
+from .phones import ENGLISH, SHORT_PAUSE, PhoneSet
 from .words import SENTENCE_END, Script, Word
 
 # Attention costs the square of the length, and the model has only heard single sentences.
@@ -19,6 +19,8 @@ _LONGEST_INITIALISM = 3
 def of(text: str, lexicon: Lexicon, base: PhoneSet) -> Script:
     """Raises `BadRecord` if the base cannot say it."""
     parts = segments.split(text)
+    if segments.are_numbers(parts) and ENGLISH not in base.languages:
+        parts = [segments.Segment("chinese", one.text) for one in parts]
     script: Script = []
     for kind, part in parts:
         if kind == "english":

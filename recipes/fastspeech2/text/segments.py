@@ -29,6 +29,10 @@ _UNITS = {
 _UNIT = re.compile(rf"(?<![A-Za-z\d])(\d+) ?({'|'.join(_UNITS)})(?![A-Za-z\d])")
 _GREEK = re.compile("[α-ωΓΔΘΛΞΠΣΦΨΩ]")  # the Chinese front end names these
 _TONELESS_WORDS = 4
+_TEXTBOOK_LETTERS = str.maketrans("ɑɡ", "ag")
+_V = str.maketrans("üÜ", "vV")
+_RHOTIC_APART = re.compile(r"(?<=[a-z])([a-qs-z])([1-5]) ?r5(?!\w)")  # dictionaries' wan2 r5
+_PAUSE_NAME = re.compile(r"\b(?:sil|spl?)\b")
 
 
 class Segment(NamedTuple):
@@ -41,14 +45,15 @@ def cleaned(text: str) -> str:
     unmarked = _MARKUP.sub(" ", html.unescape(text))
     visible = "".join(one for one in unmarked if unicodedata.category(one) != "Cf")
     composed = " ".join(unicodedata.normalize("NFKC", visible).split())
-    numbered = _with_tone_digits(composed)
+    numbered = _with_tone_digits(composed.translate(_TEXTBOOK_LETTERS))
+    numbered = _RHOTIC_APART.sub(r"\1r\2", numbered)
     if not (_HAN.search(composed) or _is_pinyin(numbered)):
         return english.plain(unmarked)
     numbered = re.sub(r"#[1-4](?!\d)", "", numbered)  # CSMSC's prosody marks
     # AISHELL-3 writes each character with its pinyin after it.
     glossed = re.fullmatch(rf"(?:[{HAN}]儿? [a-z]+[1-5] ?)+", numbered)
-    kept = _HAN.sub("", numbered) if glossed else numbered
-    return " ".join(_LATIN.sub(lambda word: english.plain(word[0].replace("ü", "v")), kept).split())
+    kept = _HAN.sub("", numbered) if glossed else _without_glossed(numbered)
+    return " ".join(_LATIN.sub(lambda word: english.plain(word[0].translate(_V)), kept).split())
 
 
 def split(text: str) -> list[Segment]:
@@ -65,13 +70,25 @@ def split(text: str) -> list[Segment]:
         raise BadRecord("no-text", "the text has no words", "Write the words that are spoken.")
     if not is_mandarin:
         _refuse_toneless_pinyin(text)
+        _refuse_pinyin_in_pieces(text)
         return [Segment("english", text)]
+    if not has_characters:
+        _refuse_pinyin_in_pieces(text)
+        text = _PAUSE_NAME.sub(",", text)
     text = _UNIT.sub(lambda match: match[1] + _UNITS[match[2]], text)
+    text = re.sub(r"(?<=[A-Za-z])-(?=\d)", " ", text)  # COVID-19 has no minus
     return [one for one in _mandarin(text, has_characters) if one.text.strip()]
 
 
 def languages(segments: list[Segment]) -> frozenset[str]:
+    """None for bare numbers, which any base can read out."""
+    if are_numbers(segments):
+        return frozenset()
     return frozenset(ENGLISH if one.kind == "english" else MANDARIN for one in segments)
+
+
+def are_numbers(segments: list[Segment]) -> bool:
+    return not any(character.isalpha() for one in segments for character in one.text)
 
 
 def _mandarin(text: str, has_characters: bool) -> Iterator[Segment]:
@@ -104,13 +121,28 @@ def _characters_and_english(text: str) -> Iterator[Segment]:
     yield Segment("chinese", text[done:])
 
 
+def _without_glossed(text: str) -> str:
+    """Only the pinyin, if all the characters are also written in it, on their own line or not."""
+    words, characters = _LATIN.findall(text), "".join(_HAN.findall(text))
+    syllables = [word for word in words if _is_syllable(word, among_characters=True)]
+    if len(syllables) < 2 or not characters or not pinyin.glosses(syllables, characters):
+        return text
+    first = next(one for one in _LATIN.finditer(text) if one[0] in syllables)
+    if not _HAN.search(text, first.start()):
+        text = re.sub(r"^\W+", "", _HAN.split(text)[-1])
+    return re.sub(rf"[{HAN}()\[\]]", " ", text)
+
+
 def _with_tone_digits(text: str) -> str:
     """Tone marks as digits, unless they are only the accents of a foreign word or two."""
     words = _LATIN.findall(text)
     marked = list(filter(pinyin.has_mark, words))
     # French has the marks of the second and fourth tones too.
-    is_telling = len(marked) >= _TONELESS_WORDS or any(one in text for one in "āēīōūǖǎěǐǒǔǚ")
-    if not is_telling or sum(bool(pinyin.numbered(word)) for word in words) < 0.75 * len(words):
+    is_telling = len(marked) >= _TONELESS_WORDS or any(one in text for one in "āēīōūǖǎěǐǒǔǚăĕĭŏŭ")
+    # Among English words, only the third tone's mark tells it from names such as Kōbe.
+    is_sure = len(marked) > 1 and any(one in text for one in "ǎǐǒǔǚ")
+    tried = marked if is_sure else words
+    if not is_telling or sum(bool(pinyin.numbered(word)) for word in tried) < 0.75 * len(tried):
         return text
 
     def converted(word: re.Match[str]) -> str:
@@ -127,6 +159,17 @@ def _is_pinyin(text: str) -> bool:
     valid = [word for word in toned if pinyin.phones_of(word)]
     is_all_pinyin = all(word in toned or pinyin.phones_of(word) for word in words)
     return len(valid) > 1 or (is_all_pinyin and (bool(valid) or sum(map(str.islower, toned)) > 1))
+
+
+def _refuse_pinyin_in_pieces(text: str) -> None:
+    """Else it would be read as English letters and numbers."""
+    words = re.findall(r"[^\W_]+", text)
+    letters, tones = words[::2], words[1::2]
+    is_apart = len(letters) == len(tones) > 1 and set(tones) <= set("12345")
+    is_apart = is_apart and all(one.islower() and pinyin.phones_of(one) for one in letters)
+    if is_apart or (re.search(r"[a-z][1-5]", text) and pinyin.are_phones(words)):
+        fix = "Write each syllable whole, with its tone at its end, as in ni3 hao3."
+        raise BadRecord("invalid-pinyin", "the text is pinyin with its syllables cut apart", fix)
 
 
 def _refuse_toneless_pinyin(text: str) -> None:

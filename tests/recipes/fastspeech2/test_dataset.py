@@ -112,6 +112,15 @@ def test_other_rates_and_codecs_are_prepared(adapt, clips, name):
     assert seconds == pytest.approx(len(samples) / rate, abs=0.05)
 
 
+def test_an_m4a_with_tags_in_gbk_is_read(clips):
+    file = clips / "a.m4a"
+    write_m4a(file, *soundfile.read(clips / "synthetic_01.flac"))
+    clean, content = audio.read(file)[0], file.read_bytes()
+    assert b"SoundHandler" in content
+    file.write_bytes(content.replace(b"SoundHandler", "我的录音文件".encode("gbk")))
+    np.testing.assert_array_equal(audio.read(file)[0], clean)
+
+
 def test_each_bad_record_has_its_code_and_line(read, clips):
     speech = soundfile.read(clips / "synthetic_01.flac")[0]
     sounds = {"quiet": np.zeros(16000), "blip": speech[:100], "long": np.tile(speech, 20)}

@@ -1,8 +1,10 @@
+import time
+
 import pytest
 
 from oarlock.worker import BadRecord
 from recipes.fastspeech2 import bundle, upstream
-from recipes.fastspeech2.text import lexicon, script, segments
+from recipes.fastspeech2.text import chinese, lexicon, script, segments
 from recipes.fastspeech2.text.lexicon import Lexicon
 from recipes.fastspeech2.text.phones import PhoneSet
 from tests.support import FASTSPEECH2, MANDARIN
@@ -24,6 +26,16 @@ def spoken(text, words=None, base=BOTH):
         ("Nǐhǎo, Xī'ān!", f"{HELLO} sp x i1 an1"),
         ("ｎｉ３　ｈａｏ３", HELLO),
         ("你 ni3 好 hao3", HELLO),
+        ("你好。 ni3 hao3", HELLO),
+        ("你(nǐ)好(hǎo)", HELLO),
+        ("你 ni3 好 hao3 ， 行 hang2 。", f"{HELLO} sp h ang2"),
+        ("Go好走 Go hao3 zou3", "G OW1 h ao3 z ou3"),
+        ("玩儿吧 wanr2 ba5", "uanr2 b a5"),
+        ("我在chong2 qing4", "uo3 z ai4 ch ong2 q ing4"),
+        ("nĭ hăo", HELLO),
+        ("nǐ hǎo mɑ", f"{HELLO} m a5"),
+        ("wǒ hē coffee hé tea", "uo3 h e1 K AA1 F IY0 h e2 T IY1"),
+        ("sil ni3 hao3 sp wan2 r5 LÜ4 sil", f"{HELLO} sp uanr2 l v4"),
         ("lv4 lü4 lu:4 nue4 jv2 zi0 shi de5", "l v4 l v4 l v4 n ve4 j v2 z ii5 sh iii5 d e5"),
         ("wanr2 nar3", "uanr2 n a3 er2"),
         ("wo3 yong4 Python", "uo3 iong4 P AY1 TH AA0 N"),
@@ -50,6 +62,13 @@ def test_text_becomes_phones(text, phones):
         ("甲-乙&丙，3+4=7", "甲乙和丙，三加四等于七"),
         ("版本3.5.1", "版本三点五点一"),
         ("後來", "后来"),
+        ("3点-5点，涨5%-10%", "三点到五点，涨百分之五到百分之十"),
+        ("2020-2024年", "二零二零年到二零二四年"),
+        ("5日-3℃", "五日零下三度"),
+        ("用GPT-4吧", "用GPT四吧"),
+        ("涨3‰，3*4>5", "涨千分之三，三乘四大于五"),
+        ("花了100$", "花了一百美元"),
+        ("有1,200,000人和2500000.5元", "有一百二十万人和二百五十万点五元"),
         ("买iPhone15吧", "买 iPhone 十五吧"),
     ],
 )
@@ -75,6 +94,9 @@ def test_english_is_not_taken_for_pinyin(text):
     [
         ("ni3 hoa3 ma5", "invalid-pinyin"),
         ("ni6 hao3 ma5", "invalid-pinyin"),
+        ("n i3 h ao3", "invalid-pinyin"),
+        ("sil j in1 t ian1 er4 ao3 sp", "invalid-pinyin"),
+        ("ni 3 hao 3", "invalid-pinyin"),
         ("ni hao wo shi zhong guo ren", "invalid-pinyin"),
         ("こんにちは世界", "not-english"),
         ("……", "no-text"),
@@ -94,6 +116,22 @@ def test_the_official_mandarin_phones_cover_every_syllable_and_no_english(shared
     assert len(spoken(" ".join(syllables), base=official).split()) > len(syllables)
     with pytest.raises(BadRecord, match="the base speaks only Mandarin"):
         spoken("打开window", base=official)
+
+
+def test_a_long_run_of_digits_is_rewritten_in_linear_time(monkeypatch):
+    monkeypatch.setattr(chinese, "_clause", lambda text, _: [text])
+    start = time.process_time()
+    assert list(chinese.read("1" * 40_000, Lexicon())) == ["1" * 40_000]
+    assert time.process_time() - start < 2
+
+
+def test_bare_numbers_are_read_in_the_language_of_the_base():
+    mandarin = PhoneSet(
+        [one for one in bundle.read(MANDARIN / "base", print).phones if one.islower()]
+    )
+    assert spoken("1、2、3。", base=mandarin) == spoken("一，二，三")
+    assert spoken("1, 2") == "W AH1 N sp T UW1"
+    assert segments.languages(segments.split("1、2、3。")) == frozenset()
 
 
 def test_a_long_sentence_is_cut_and_at_a_pause_if_it_has_one():
@@ -135,3 +173,11 @@ def test_each_wrong_line_of_a_lexicon_is_named(tmp_path):
     lexicon.read(tmp_path / "words", findings.append)
     assert [(one.code, one.line) for one in findings] == [("bad-lexicon", 2), ("bad-lexicon", 3)]
     assert '"IX"' in findings[0].message
+
+
+def test_an_aligner_s_dictionary_is_a_lexicon(tmp_path):
+    rows = "<unk>\tspn\n!SIL sil\nboat\t0.99\t0.1\t1.0\t1\tB OW1 T\nsea S IY1 # place\n"
+    (tmp_path / "words").write_text(rows)
+    findings = []
+    entries = lexicon.read(tmp_path / "words", findings.append).entries
+    assert (entries, findings) == ({"boat": [["B", "OW1", "T"]], "sea": [["S", "IY1"]]}, [])

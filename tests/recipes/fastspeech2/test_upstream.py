@@ -40,6 +40,11 @@ def test_characters_that_upstream_misreads_or_crashes_on():
         upstream.chinese_phones("好𠮷好")
 
 
+def test_an_amount_that_upstream_takes_for_a_telephone_number():
+    assert "幺" in upstream.chinese_frontend().text_normalizer.normalize_sentence("1200000元")
+    assert upstream.chinese_number("1200000") == "一百二十万"
+
+
 @pytest.mark.parametrize(
     ("text", "spoken"),
     [

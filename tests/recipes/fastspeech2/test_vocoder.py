@@ -59,6 +59,15 @@ def test_a_vocoder_for_other_audio_settings_is_refused(tmp_path, changes, said):
     assert refusal.value.findings[0].code == "vocoder-mismatch"
 
 
+def test_the_first_configs_names_for_rate_and_hop_are_understood(tmp_path):
+    config = make(tmp_path / "v", PWG, "pwg_") / "pwg_default.yaml"
+    config.write_text(config.read_text().replace("fs:", "sr:").replace("n_shift:", "hop_length:"))
+    assert len(vocoder.read(config.parent, AUDIO, print).sound(np.zeros((9, 80)))) == 9 * 200
+    config.write_text(config.read_text().replace("sr: 16000", "sr: 24000"))
+    with pytest.raises(Refused, match="fs is 24000"):
+        vocoder.read(config.parent, AUDIO, print)
+
+
 def test_what_is_no_vocoder_is_refused(tmp_path):
     for folder in (FASTSPEECH2 / "bases/starter", tmp_path):
         with pytest.raises(Refused) as refusal:
