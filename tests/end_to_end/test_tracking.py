@@ -1,4 +1,5 @@
 import http.client
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import psutil
 
 from oarlock.tracking.server import choose_port
 from tests.support import TINY
-from tests.support.command import OARLOCK, finish, oarlock, start
+from tests.support.command import OARLOCK, finish, oarlock, start, wait_for
 
 FINETUNE = ("finetune", f"recipe={TINY}", "--json", "train=smoke")
 
@@ -52,3 +53,15 @@ def test_a_server_that_is_down_costs_no_run_and_gets_it_later(home, mlflow):
 def test_a_home_that_sqlite_s_address_cannot_hold_is_named(tmp_path):
     assert oarlock("ui", "--json", expect=2, OARLOCK_HOME="a%20b").codes == ["bad-home"]
     assert not (tmp_path / "a b").exists()
+
+
+def test_a_kill_while_the_store_is_created_leaves_no_broken_one(home, mlflow, tmp_path):
+    (home / "mlflow.db").unlink()
+    (tmp_path / "temporary").mkdir()
+    program = "from oarlock.tracking import store; store.embedded().connect()"
+    creation = start(sys.executable, "-c", program, TMPDIR=tmp_path / "temporary")
+    wait_for(lambda: [one for one in tmp_path.glob("*/**/mlflow.db") if one.stat().st_size])
+    creation.kill()
+    finish(creation)
+    assert not (home / "mlflow.db").exists()
+    assert [one.name for one in mlflow().search_experiments()] == ["Default"]

@@ -3,14 +3,17 @@
 import logging
 import os
 import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
 from oarlock import locations
 from oarlock.protocol.errors import UsageError
+from oarlock.protocol.files import atomic_file
 from oarlock.protocol.findings import error
 from oarlock.redaction import without_credentials
 
@@ -46,9 +49,11 @@ class Store:
             os.environ.setdefault(name, value)
         from mlflow import MlflowClient  # takes over a second
 
-        for name in ("mlflow", "alembic", "urllib3"):
-            logging.getLogger(name).setLevel(logging.ERROR)
+        for name in ("mlflow", "alembic", "urllib3"):  # a failure reaches the user as a finding
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         with _setup_lock():  # two launches would both create the tables
+            if self.is_embedded and not _database().exists():
+                _create_database(MlflowClient)
             return MlflowClient(self.uri)
 
     def experiment_id(self, client: "MlflowClient", name: str) -> str:
@@ -63,7 +68,7 @@ class Store:
 
 
 def embedded() -> Store:
-    return Store(f"sqlite:///{(locations.home() / 'mlflow.db').as_posix()}", is_embedded=True)
+    return Store(f"sqlite:///{_database().as_posix()}", is_embedded=True)
 
 
 def current() -> Store:
@@ -80,6 +85,19 @@ def labelled(label: str) -> Store:
 
 def artifacts_folder() -> Path:
     return locations.home() / "artifacts"
+
+
+def _database() -> Path:
+    return locations.home() / "mlflow.db"
+
+
+def _create_database(client: type["MlflowClient"]) -> None:
+    """Whole or not at all: MLflow cannot open one whose creation was cut off."""
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        draft = Path(scratch, "mlflow.db")
+        client(f"sqlite:///{draft.as_posix()}")
+        with atomic_file(_database()) as partial:
+            shutil.copyfile(draft, partial)
 
 
 def _setup_lock() -> FileLock:
