@@ -30,13 +30,8 @@ def supervise(run: Run, environment: Environment, selection: Selection, observer
         in_vain = was_scoring and where.is_scoring  # scoring does not use the micro-batch
         if cause.code == HANG and hangs < guards.max_restarts:
             hangs += 1
-            action = f"It was started again from the last checkpoint: restart {hangs}."
-            _report(
-                run,
-                replace(cause, severity="warning", message=f"{cause.message}\n{action}"),
-                step,
-                observer,
-            )
+            message = f"{cause.message}\nIt went on from the last checkpoint: restart {hangs}."
+            _report(run, replace(cause, severity="warning", message=message), step, observer)
         elif cause.code == OUT_OF_MEMORY and where.micro_batch_size > 1 and not in_vain:
             was_scoring = where.is_scoring
             run.log_event("out_of_memory", step=step)  # the worker halves its micro-batch for each
@@ -49,9 +44,8 @@ def supervise(run: Run, environment: Environment, selection: Selection, observer
             run.log_event("ended", status=Stopped.status, exit_status=Stopped.exit_status)
             return
         if result.weights_sha256 and selection.last != "train":
-            selection = replace(
-                selection, first="package" if selection.first == "package" else "evaluate"
-            )
+            first = "package" if selection.first == "package" else "evaluate"
+            selection = replace(selection, first=first)
 
 
 def _work(

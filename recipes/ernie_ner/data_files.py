@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from oarlock.worker import Finding, Refused, error, is_clutter, named_splits, note
+from oarlock.worker import Finding, Refused, error, folder_entries, named_splits, note
 
 from .label_list import is_label_list
 
@@ -24,7 +24,7 @@ def find_splits(
     if not path.is_dir():
         return {"train": path}
     files = files_in(path)
-    folders = [one for one in _entries(path) if one.is_dir()]
+    folders = [one for one in folder_entries(path) if one.is_dir()]
     found = named_splits(files) or named_splits([*files, *folders])
     if not found and len(files) == 1 and not named_splits(files, needs_train=False):
         found = {"train": files[0]}
@@ -43,21 +43,13 @@ def find_splits(
 def files_in(folder: Path) -> list[Path]:
     files = [
         one
-        for one in _entries(folder)
+        for one in folder_entries(folder)
         if not (one.is_dir() or is_label_list(one) or _ABOUT_THE_DATA.fullmatch(one.name))
         and one.suffix.lower() not in _NOT_DATA
         and not one.name.endswith("~")
     ]
     # A workbook often lies beside its export. By itself, it gets the advice to export it.
     return [one for one in files if one.suffix.lower() not in _SPREADSHEETS] or files
-
-
-def _entries(folder: Path) -> list[Path]:
-    try:
-        return sorted(one for one in folder.iterdir() if not is_clutter(one))
-    except OSError as problem:
-        message = f"the folder cannot be read: {problem.strerror}"
-        raise Refused(error("unreadable-file", message, "Check its permissions.", folder)) from None
 
 
 def _listed(files: list[Path]) -> str:

@@ -3,28 +3,20 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from oarlock.worker import Finding, Refused, error, is_clutter, warning
+from oarlock.worker import Finding, folder_entries, warning
 
 from . import decoding, names
 from .listing import Listed
 
 
-def entries(folder: Path) -> list[Path]:
-    try:
-        return sorted(one for one in folder.iterdir() if not is_clutter(one))
-    except OSError as problem:
-        message = f"the folder cannot be read: {problem.strerror}"
-        raise Refused(error("unreadable-file", message, "Check its permissions.", folder)) from None
-
-
 def subfolders(folder: Path) -> list[Path]:
-    return [one for one in entries(folder) if one.is_dir()]
+    return [one for one in folder_entries(folder) if one.is_dir()]
 
 
 def files_below(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """Links are followed, except those that lead back up."""
     above |= {folder.resolve()}
-    for entry in entries(folder):
+    for entry in folder_entries(folder):
         if not entry.is_dir():
             yield entry
         elif not any(one.is_relative_to(entry.resolve()) for one in above):
@@ -49,7 +41,7 @@ def unused(path: Path, why: str, fix: str | None = None) -> Finding:
 
 
 def read(root: Path, report: Callable[[Finding], None]) -> Iterator[Listed]:
-    for entry in entries(root):
+    for entry in folder_entries(root):
         if not entry.is_dir():
             if is_image(entry):
                 report(unused(entry, "it is in no class's folder"))

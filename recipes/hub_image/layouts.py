@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from oarlock.worker import Context, Refused, error, named_splits
+from oarlock.worker import Context, Refused, error, folder_entries, named_splits
 
 from . import columns, folders, label_lists, names
 from .lists import SUFFIXES, Lists
@@ -60,7 +60,7 @@ class Layouts:
         """The folder, and those that it merely wraps, as unpacking an archive leaves them."""
         chain = [folder]
         while len(chain) < _DEEPEST_WRAPPER and len(inner := folders.subfolders(chain[-1])) == 1:
-            has_own_images = any(names.is_image(one.name) for one in folders.entries(inner[0]))
+            has_own_images = any(names.is_image(one.name) for one in folder_entries(inner[0]))
             if not self._lists_in(inner[0]) and (
                 has_own_images or not folders.class_folders(inner[0])
             ):
@@ -175,7 +175,7 @@ class Layouts:
 
 
 def _text_files(folder: Path) -> list[Path]:
-    files = folders.entries(folder)
+    files = folder_entries(folder)
     return [one for one in files if one.suffix.lower() in SUFFIXES and one.is_file()]
 
 

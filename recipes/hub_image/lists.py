@@ -5,7 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
-from oarlock.worker import BadRecord, Context, Finding, Refused, error, note, read_lines, warning
+from oarlock.worker import (
+    BadRecord,
+    Context,
+    Finding,
+    Refused,
+    error,
+    folder_entries,
+    note,
+    read_lines,
+    warning,
+)
 
 from . import columns, decoding, folders, label_lists, names, tables
 from .label_lists import LabelList
@@ -130,7 +140,7 @@ class Lists:
         """In the list's folder, or above it where that is a split's own."""
         is_split = columns.split_named(beside.parent.name) is not None
         for folder in [beside.parent, *([beside.parent.parent] if is_split else [])]:
-            files = {one.name.lower(): one for one in folders.entries(folder)}
+            files = {one.name.lower(): one for one in folder_entries(folder)}
             for file in (files[name] for name in label_lists.FILES if name in files):
                 rows = self.open(file).table.rows if decoding.is_file(file) else []
                 if not rows:

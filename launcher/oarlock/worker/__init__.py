@@ -15,7 +15,7 @@ from .guards.contract import BatchSpec, Field
 from .heads import relabelled
 from .pickles import read_parameters, read_pickle, stored_array
 from .scores import precision_recall_f1
-from .split_names import is_clutter, named_splits
+from .split_names import folder_entries, is_clutter, named_splits
 from .task import Snapshot, Start, Task
 from .tensors import Array, Tensors, fit_tensors, load_weights, read_safetensors, weights_of
 from .text import read_lines
@@ -40,6 +40,7 @@ __all__ = [
     "error",
     "file_sha256",
     "fit_tensors",
+    "folder_entries",
     "is_clutter",
     "json_sha256",
     "load_weights",

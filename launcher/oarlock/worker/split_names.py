@@ -30,6 +30,15 @@ def is_clutter(path: Path) -> bool:
     return name.startswith((".", "~$")) or name.endswith("zone.identifier") or name in _CLUTTER
 
 
+def folder_entries(folder: Path) -> list[Path]:
+    """In order, and without the clutter."""
+    try:
+        return sorted(one for one in folder.iterdir() if not is_clutter(one))
+    except OSError as problem:
+        message = f"the folder cannot be read: {problem.strerror}"
+        raise Refused(error("unreadable-file", message, "Check its permissions.", folder)) from None
+
+
 def named_splits(paths: Iterable[Path], *, needs_train: bool = True) -> dict[str, Path]:
     """With `needs_train`, empty unless one of them is named as the training set."""
     usual: dict[str, list[Path]] = {split: [] for split in _WORDS}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from oarlock.worker import Refused, error, is_clutter, named_splits
+from oarlock.worker import Refused, error, folder_entries, named_splits
 
 from .. import audio
 from ..text import lexicon
@@ -39,7 +39,7 @@ class Source:
 def find_splits(path: Path) -> dict[str, Path]:
     if not path.is_dir() or labels_in(path):
         return {"train": path}
-    folders = [one for one in _members(path) if one.is_dir()]
+    folders = [one for one in folder_entries(path) if one.is_dir()]
     return named_splits(_tables(path)) or named_splits(folders) or {"train": path}
 
 
@@ -59,7 +59,7 @@ def sources(path: Path) -> list[Source]:
 def folders_of_clips(folder: Path, depth: int = 2 * _DEPTH) -> Iterator[Path]:
     """Wherever there is sound, with or without transcripts."""
     try:
-        members = _members(folder)
+        members = folder_entries(folder)
     except Refused:  # such as lost+found
         return
     if any(one.suffix.lower() in audio.SUFFIXES for one in members):
@@ -71,7 +71,7 @@ def folders_of_clips(folder: Path, depth: int = 2 * _DEPTH) -> Iterator[Path]:
 
 def texts_in(folder: Path) -> dict[str, Path]:
     """The files that could be one clip's text, by stem."""
-    files = _members(folder)
+    files = folder_entries(folder)
     return {
         file.stem.casefold(): file
         for suffix in reversed(TEXT_SUFFIXES)
@@ -87,7 +87,7 @@ def _sources(folder: Path, depth: int) -> Iterator[Source]:
         raise Refused(
             error("ambiguous-labels", message, "Name the right one in data.path.", folder)
         )
-    below = [one for one in _members(folder) if one.is_dir() and one.name != TUTORIAL_COPY]
+    below = [one for one in folder_entries(folder) if one.is_dir() and one.name != TUTORIAL_COPY]
     holders = [folder, *(one for one in below if one.name.lower() in _CLIP_FOLDERS)]
     if tables or any(_clip_stems(one) & texts_in(one).keys() for one in holders):
         yield Source(folder, tables[0] if tables else None)
@@ -117,7 +117,7 @@ def _tables(folder: Path) -> list[Path]:
     clips = _clip_stems(folder)
     return [
         one
-        for one in _members(folder)
+        for one in folder_entries(folder)
         if one.suffix.lower() in _TABLE_SUFFIXES
         and one.name.lower() not in (lexicon.FILE, DURATIONS)
         and one.stem.casefold() not in clips
@@ -126,12 +126,8 @@ def _tables(folder: Path) -> list[Path]:
 
 
 def _clip_stems(folder: Path) -> set[str]:
-    return {one.stem.casefold() for one in _members(folder) if one.suffix.lower() in audio.SUFFIXES}
-
-
-def _members(folder: Path) -> list[Path]:
-    try:
-        return sorted(one for one in folder.iterdir() if not is_clutter(one))
-    except PermissionError:
-        message = "the folder cannot be read"
-        raise Refused(error("unreadable-file", message, "Check its permissions.", folder)) from None
+    return {
+        one.stem.casefold()
+        for one in folder_entries(folder)
+        if one.suffix.lower() in audio.SUFFIXES
+    }
