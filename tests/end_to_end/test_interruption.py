@@ -1,9 +1,11 @@
 import signal
 import time
+from pathlib import Path
 
 import psutil
 import pytest
 
+from oarlock.runs.folder import Run
 from tests.support import TINY
 from tests.support.command import OARLOCK, finish, logged_steps, oarlock, start, wait_for
 
@@ -22,14 +24,32 @@ def is_gone(process):
     return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 
 
-def at_step_seven(home, *before):
-    launch = start(*before, OARLOCK, *FINETUNE, "task.step_seconds=0.1")
-    wait_for(lambda: 7 in logged_steps(home) and next(home.glob("runs/*/tracking.json"), None))
-    (worker,) = psutil.Process(launch.pid).children()
-    return launch, worker
+@pytest.fixture
+def at_step_seven(home, recipe, tmp_path):
+    """Starts a run that waits after its seventh step, until it is told to stop or let go."""
+    is_free = f"interruption.requested.is_set() or Path({str(tmp_path / 'go')!r}).exists()"
+    recipe("import numpy as np", "import numpy as np\nfrom oarlock.worker import interruption")
+    recipe(
+        "        if model.training:",
+        f"        while self.context.step == 7 and not ({is_free}): time.sleep(0.02)\n"
+        "        if model.training:",
+    )
+
+    def begin(*before):
+        launch = start(*before, OARLOCK, "finetune", "recipe=mine", *FINETUNE[2:])
+        wait_for(lambda: 7 in logged_steps(home) and Run(next(home.glob("runs/[!.]*"))).run_id)
+        (worker,) = psutil.Process(launch.pid).children()
+        return launch, worker
+
+    return begin
+
+
+def let_go():
+    Path("go").touch()
 
 
 def assert_resumes(unbroken, mlflow):
+    let_go()
     resumed = oarlock("resume", "last", "--json").json
     assert (resumed["weights_sha256"], resumed["metrics"]) == (
         unbroken["weights_sha256"],
@@ -42,22 +62,26 @@ def assert_resumes(unbroken, mlflow):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_saves_first_and_the_run_resumes_to_the_same_weights(home, mlflow, unbroken, how):
-    launch, worker = at_step_seven(home)
+def test_a_signal_saves_first_and_the_run_resumes_to_the_same_weights(
+    at_step_seven, home, mlflow, unbroken, how
+):
+    launch, worker = at_step_seven()
     launch.send_signal(how)
     if how == signal.SIGHUP:  # as a closing terminal does
         time.sleep(0.02)
         launch.send_signal(how)
     ended, steps = finish(launch), logged_steps(home)
     assert (ended.status, ended.json["status"], is_gone(worker)) == (130, "interrupted", True)
-    assert max(steps) < 20
+    assert max(steps) == 8
     assert mlflow().get_run(ended.json["run_id"]).info.status == "KILLED"
     assert_resumes(unbroken, mlflow)
     assert logged_steps(home) == list(range(21))  # none was taken twice
 
 
-def test_a_killed_launcher_takes_its_worker_along_and_does_not_stay_running(home, mlflow, unbroken):
-    launch, worker = at_step_seven(home)
+def test_a_killed_launcher_takes_its_worker_along_and_does_not_stay_running(
+    at_step_seven, home, mlflow, unbroken
+):
+    launch, worker = at_step_seven()
     launch.kill()
     finish(launch)
     wait_for(lambda: is_gone(worker))
@@ -70,8 +94,10 @@ def test_a_killed_launcher_takes_its_worker_along_and_does_not_stay_running(home
     assert_resumes(unbroken, mlflow)
 
 
-def test_a_plain_kill_of_the_worker_is_no_sign_of_memory_running_out(home, mlflow, unbroken):
-    launch, worker = at_step_seven(home)
+def test_a_plain_kill_of_the_worker_is_no_sign_of_memory_running_out(
+    at_step_seven, mlflow, unbroken
+):
+    launch, worker = at_step_seven()
     worker.kill()
     ended = finish(launch)
     assert (ended.status, ended.codes) == (1, ["worker-died"])
@@ -79,18 +105,21 @@ def test_a_plain_kill_of_the_worker_is_no_sign_of_memory_running_out(home, mlflo
     assert assert_resumes(unbroken, mlflow)["decisions"] == {"micro_batch_size": 8}
 
 
-def test_a_disk_that_takes_no_more_ends_the_run_and_it_resumes(home, mlflow, unbroken):
-    launch, worker = at_step_seven(home)
+def test_a_disk_that_takes_no_more_ends_the_run_and_it_resumes(at_step_seven, mlflow, unbroken):
+    launch, worker = at_step_seven()
     worker.rlimit(psutil.RLIMIT_FSIZE, (1000, 1000))
+    let_go()
     ended = finish(launch)
     assert (ended.status, ended.codes[-1]) == (1, "disk-full")
     assert_resumes(unbroken, mlflow)
 
 
-def test_nohup_works_and_so_does_a_reader_that_has_gone(home, unbroken):
-    launch, _ = at_step_seven(home, "nohup")
+def test_nohup_works_and_so_does_a_reader_that_has_gone(at_step_seven, unbroken):
+    launch, _ = at_step_seven("nohup")
     launch.send_signal(signal.SIGHUP)
     launch.stderr.close()
+    time.sleep(0.5)
+    let_go()
     assert finish(launch).json["weights_sha256"] == unbroken["weights_sha256"]
 
 

@@ -59,5 +59,6 @@ def test_a_model_that_answers_o_to_everything_is_told_so(tune, data):
     def favour(task, model):
         model.classifier.bias.set_value(np.float32([1e3, 0, 0]))
 
-    run = tune(data, kind=faults.at_step(ErnieNerTask, 1, favour), train={"max_steps": 2}).run()
+    kind, unguarded = faults.at_step(ErnieNerTask, 1, favour), {"enabled": False}  # no rollback
+    run = tune(data, kind=kind, train={"max_steps": 2}, guards=unguarded).run()
     assert "finds no entity at all in dev" in run.finding("one-class").message

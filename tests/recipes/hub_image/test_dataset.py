@@ -150,6 +150,6 @@ def test_real_photos_raise_no_false_alarm(check, shared_data):
 
 def test_a_folder_that_cannot_be_listed_is_refused(photos):
     with pytest.raises(Refused) as raised:
-        folders.entries(photos / "gone")
+        folders.subfolders(photos / "gone")
     (finding,) = raised.value.findings
     assert (finding.code, finding.file) == ("unreadable-file", str(photos / "gone"))

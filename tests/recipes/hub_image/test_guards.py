@@ -38,5 +38,6 @@ def test_a_model_that_gives_one_class_is_told_so(tune):
     def favour(task, model):
         model.output[1].bias.set_value(np.float32([1e3, 0, 0]))
 
-    run = tune(kind=faults.at_step(HubImageTask, 1, favour), train={"max_steps": 2}).run()
+    kind, unguarded = faults.at_step(HubImageTask, 1, favour), {"enabled": False}  # no rollback
+    run = tune(kind=kind, train={"max_steps": 2}, guards=unguarded).run()
     assert "calls every image in dev blue" in run.finding("one-class").message
