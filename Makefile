@@ -20,7 +20,8 @@ OVERRIDES = $(call option,recipe,RECIPE) $(call option,data.path,DATA) \
 test_inside = cd $(ROOT) && .venv/bin/oarlock env shell $(1) -- python scripts/pytest_inside.py $(2)
 LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.10
 
-SUITES := test-commands test-speech test-launcher test-entities test-images
+SUITES := test-commands test-speech test-samples test-launcher test-entities test-images
+SAMPLES := $(patsubst %,tests/end_to_end/test_%.py,samples soak tutorial)
 
 .PHONY: help install install-dev finetune check test lint lock soak $(SUITES)
 .PHONY: bench bench-voice bench-alignment bench-entities bench-images bench-check bench-guards
@@ -55,7 +56,10 @@ test: lint
 
 # Each suite uses about one core, so two run at a time. The longest come first.
 test-commands:
-	cd $(ROOT) && .venv/bin/pytest tests/end_to_end
+	cd $(ROOT) && .venv/bin/pytest tests/end_to_end $(addprefix --ignore=,$(SAMPLES))
+
+test-samples:
+	cd $(ROOT) && .venv/bin/pytest $(SAMPLES)
 
 test-speech:
 	$(call test_inside,paddlespeech,tests/worker tests/recipes/fastspeech2)

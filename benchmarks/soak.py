@@ -159,19 +159,19 @@ def main() -> int:
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=2, help="runs at a time")
+    parser.add_argument("--recipes", nargs="+", choices=RECIPES, default=list(RECIPES))
     arguments = parser.parse_args()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(arguments.jobs) as pool:
         scratch, chance = Path(folder), random.Random(arguments.seed)
-        references = dict(
-            zip(RECIPES, pool.map(lambda r: reference(r, scratch), RECIPES), strict=True)
-        )
+        made = pool.map(lambda recipe: reference(recipe, scratch), arguments.recipes)
+        references = dict(zip(arguments.recipes, made, strict=True))
         # Each part in turn, and training as often as the rest together.
         parts = {r: [*one.seconds, *["train"] * len(one.seconds)] for r, one in references.items()}
         turns = {r: cycle(chance.sample(names, len(names))) for r, names in parts.items()}
         jobs = [
             pool.submit(trial, r, references[r], next(turns[r]), f"{arguments.seed}/{n}", scratch)
-            for n, r in zip(range(arguments.kills), cycle(RECIPES), strict=False)
+            for n, r in zip(range(arguments.kills), cycle(references), strict=False)
         ]
         outcomes = [job.result() for job in jobs]
     same = sum(is_same for _, is_same in outcomes)

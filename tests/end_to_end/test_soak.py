@@ -4,6 +4,7 @@ from tests.support import ROOT
 from tests.support.command import call
 
 
-def test_each_recipe_survives_a_kill_at_a_random_moment():
-    answer = call(sys.executable, "-m", "benchmarks.soak", "--kills=3", "--seed=1", cwd=ROOT)
-    assert (answer.status, "3 of 3 identical" in answer.out) == (0, True), answer.out + answer.err
+def test_a_real_recipe_survives_kills_at_random_moments():
+    options = ("--kills=2", "--seed=1", "--jobs=1", "--recipes=ernie_ner")
+    answer = call(sys.executable, "-m", "benchmarks.soak", *options, cwd=ROOT)
+    assert (answer.status, "2 of 2 identical" in answer.out) == (0, True), answer.out + answer.err

@@ -18,8 +18,10 @@ def main(model, text, ours):
     absent = ("g2pw", "rhy_prediction.rhy_predictor", "canton_frontend", "en_frontend")
     for name in ("onnxruntime", *(f"paddlespeech.t2s.frontend.{one}" for one in absent)):
         sys.modules[name] = mock.Mock()
+    import jieba
     from paddlespeech.t2s.exps import syn_utils, synthesize_e2e
 
+    jieba.dt.tmp_dir = str(Path.cwd())
     syn_utils.Frontend = partial(syn_utils.Frontend, g2p_model="pypinyin")
     Path("sentences.txt").write_text(f"theirs {text}\n", "utf-8")
     options = {

@@ -47,6 +47,9 @@ def full_size(metadata, target):
     paddle.seed(1)
     settings = yaml.safe_load((folder / "default.yaml").read_text())["model"]
     model = FastSpeech2(phones, 80, spk_num=4, **settings)
+    last = model.duration_predictor.linear  # four frames a phone; PaddleSpeech crashes on none
+    last.weight.set_value(last.weight * 0.01)
+    last.bias.set_value(np.log(np.float32([5])))
     content = {"epoch": 200, "iteration": 96400, "main_params": model.state_dict()}
     paddle.save(content, str(folder / "snapshot_iter_96400.pdz"))
     config = yaml.safe_load((metadata / "aishell3_voc5.yaml").read_text())
