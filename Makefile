@@ -54,7 +54,7 @@ test: lint
 	cd $(ROOT) && .venv/bin/oarlock env build
 	@cd $(ROOT) && $(MAKE) --jobs=2 --keep-going --output-sync=target $(SUITES)
 
-# Each suite uses about one core, so two run at a time. The longest come first.
+# Each suite uses about one core, so two run at a time.
 test-commands:
 	cd $(ROOT) && .venv/bin/pytest tests/end_to_end $(addprefix --ignore=,$(SAMPLES))
 
