@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from oarlock.worker import Finding, Refused, error, folder_entries, named_splits, note
+from oarlock.worker import Finding, Refused, error, folder_entries, named_splits, note, some_of
 
 from .label_list import is_label_list
 
@@ -53,5 +53,4 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def _listed(files: list[Path]) -> str:
-    more = f" and {len(files) - _LISTED} more" if len(files) > _LISTED else ""
-    return ", ".join(file.name for file in files[:_LISTED]) + more
+    return some_of([one.name for one in files], _LISTED)

@@ -1,5 +1,6 @@
 """Findings: everything that Oarlock has to tell a user, from a note to a refusal."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from os import PathLike
 from typing import Any, Literal
@@ -42,6 +43,12 @@ def note(
     code: str, message: str, fix: str | None = None, file: Place = None, line: int | None = None
 ) -> Finding:
     return Finding(code, "note", message, fix, _text(file), line)
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    """For a message: "a, b and 3 more"."""
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more} more" if more > 0 else "")
 
 
 def _text(file: Place) -> str | None:

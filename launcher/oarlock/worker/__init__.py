@@ -5,7 +5,7 @@ Importing it does not import Paddle.
 
 from oarlock.protocol.errors import Refused
 from oarlock.protocol.files import file_sha256, json_sha256, read_json, write_json
-from oarlock.protocol.findings import Finding, error, note, warning
+from oarlock.protocol.findings import Finding, error, note, some_of, warning
 from oarlock.protocol.job import Base
 
 from .cache import Computed, Entry, Keyed
@@ -53,6 +53,7 @@ __all__ = [
     "read_pickle",
     "read_safetensors",
     "relabelled",
+    "some_of",
     "stored_array",
     "warning",
     "weights_of",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oarlock.protocol.findings import Finding, note
+from oarlock.protocol.findings import Finding, note, some_of
 
 from .tensors import Array, Tensors
 
@@ -39,7 +39,9 @@ def relabelled(
         "dropped": sorted(old_rows.keys() - set(labels)),
         "new": [label for label in labels if label not in old_rows],
     }
-    details = "".join(f"; {what}: {_some(names)}" for what, names in changes.items() if names)
+    details = "".join(
+        f"; {what}: {some_of(names, _NAMED)}" for what, names in changes.items() if names
+    )
     return head, note("kept-head", f"the head keeps {len(kept)} labels by name{details}")
 
 
@@ -47,8 +49,3 @@ def _is_chance(shared: Sequence[str], old_count: int) -> bool:
     """A base that knows "daisy" from ImageNet was not trained for this task."""
     is_general = old_count >= _PRETRAINING_LABELS and 2 * len(shared) < old_count
     return is_general or list(shared) == [_OUTSIDE]
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more

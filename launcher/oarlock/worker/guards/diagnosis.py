@@ -11,7 +11,7 @@ import numpy as np
 import paddle
 
 from oarlock.protocol.files import write_json
-from oarlock.protocol.findings import Finding, error
+from oarlock.protocol.findings import Finding, error, some_of
 
 from ..examples import Example, Item
 from ..stepping import Stepper
@@ -23,8 +23,7 @@ _NAMED_RECORDS = 5
 
 def places(examples: Sequence[Example[Any]]) -> str:
     named = list(dict.fromkeys(f"{one.name} ({one.place})" for one in examples))
-    more = len(named) - _NAMED_RECORDS
-    return ", ".join(named[:_NAMED_RECORDS]) + (f" and {more} more" if more > 0 else "")
+    return some_of(named, _NAMED_RECORDS)
 
 
 def is_sound(stepper: Stepper[Item], batch: Sequence[Example[Item]], step: int) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.protocol.findings import Finding, warning
+from oarlock.protocol.findings import Finding, some_of, warning
 
 from ..stepping import Stepper
 
@@ -31,13 +31,13 @@ def of_phase(stepper: Stepper[Any], before: dict[str, int], applied: int) -> Ite
         return
     if moved := [name for name in before if phase.is_frozen(name) and before[name] != after[name]]:
         message = (
-            f"frozen layers changed in the phase {phase.name}: {_listed(moved)}\n"
+            f"frozen layers changed in the phase {phase.name}: {some_of(moved, _NAMED_LAYERS)}\n"
             "They probably share weights with a trained layer, or the recipe writes to them."
         )
         yield warning("frozen-changed", message, "Freeze the layers that share them too.")
     if still := [n for n in before if not phase.is_frozen(n) and before[n] == after[n]]:
         message = (
-            f"layers did not change in the phase {phase.name}: {_listed(still)}\n"
+            f"layers did not change in the phase {phase.name}: {some_of(still, _NAMED_LAYERS)}\n"
             "Either the loss does not depend on them, or their rate is too low to move a weight."
         )
         yield warning("layer-unchanged", message, "Raise train.lr, or freeze them.")
@@ -45,8 +45,3 @@ def of_phase(stepper: Stepper[Any], before: dict[str, int], applied: int) -> Ite
 
 def _layer(tensor: str) -> str:
     return tensor.rpartition(".")[0] or tensor
-
-
-def _listed(names: list[str]) -> str:
-    more = len(names) - _NAMED_LAYERS
-    return ", ".join(names[:_NAMED_LAYERS]) + (f" and {more} more" if more > 0 else "")
