@@ -45,9 +45,13 @@ device: auto
 compute:
   threads: null     # null leaves one core free, and uses at most 8
   mkl_kernel: auto  # or default, avx2, avx512
+  variant: null     # of the environment: a name or a folder; null follows the device
+  deterministic: false  # on a GPU, use only operators that repeat their bits
 
 tracking:
   experiment: ${recipe.name}
+  store_data: false     # true keeps a copy of the data with the run, and in MLflow
+  system_metrics: true  # processor, memory and disk, every ten seconds
 
 run:
   name: null

@@ -1,9 +1,14 @@
 """Choose the device, the threads and the maths kernel for this machine."""
 
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from oarlock.environments import declaration
+from oarlock.environments.declaration import Declaration
 from oarlock.protocol import system
 from oarlock.protocol.config import Config
 from oarlock.protocol.errors import UsageError
-from oarlock.protocol.findings import error
+from oarlock.protocol.findings import Finding, error
 from oarlock.protocol.job import Decisions
 from oarlock.protocol.system import Processor
 
@@ -15,6 +20,30 @@ _KERNELS = {
 }
 _SLOW_VENDORS = ("AuthenticAMD", "HygonGenuine")
 _MOST_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Choice:
+    declaration: Declaration
+    variant: str
+    decisions: Decisions
+    findings: list[Finding] = field(default_factory=list)  # say why, and go into the run
+
+
+def choose(config: Config, recipe_folder: Path) -> Choice:
+    """For a new run, before anything is downloaded."""
+    declared = declaration.find(config.recipe.environment, recipe_folder)
+    decisions = decide(config)
+    return Choice(declared, config.compute.variant or decisions.device, decisions)
+
+
+def choose_again(config: Config, declared: Declaration, variant: str, then: Decisions) -> Choice:
+    """For a stored run's environment: its decisions, as far as this machine can follow them."""
+    try:
+        kernel = mkl_kernel(then.mkl_kernel, system.processor())
+    except UsageError:
+        kernel = mkl_kernel("auto", system.processor())
+    return Choice(declared, variant, replace(then, mkl_kernel=kernel))
 
 
 def decide(config: Config) -> Decisions:

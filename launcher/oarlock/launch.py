@@ -11,7 +11,7 @@ from oarlock.config import inputs
 from oarlock.config.composition import Composed
 from oarlock.environments import builds, declaration
 from oarlock.observer import Observer, ignore
-from oarlock.protocol import system
+from oarlock.protocol import events, system
 from oarlock.protocol.config import Config, Recipe
 from oarlock.protocol.errors import OarlockError, UsageError
 from oarlock.protocol.events import Event
@@ -45,7 +45,9 @@ def finetune(
     stage: str | None = None,
     stop_stage: str | None = None,
     observer: Observer = ignore,
+    tags: Mapping[str, str] | None = None,
 ) -> Result:
+    """`tags` go to the MLflow run as they are."""
     selection = stages.select(composed.config.recipe, stage, stop_stage)
     resolved = inputs.resolve(composed)
     if selection.follows_training:
@@ -53,7 +55,7 @@ def finetune(
         if run.is_finished():
             return attempts.conclude_again(run, observer)
         return attempts.attempt(run, _environment_of(run, observer), selection, observer)
-    run, environment = _begin(lookup.runs_folder(), composed, resolved, observer)
+    run, environment = _begin(lookup.runs_folder(), composed, resolved, observer, tags)
     return attempts.attempt(run, environment, selection, observer)
 
 
@@ -100,7 +102,8 @@ def predict(
     _verify_options(options or {}, config.recipe)
     consent.require(run, ask)
     environment = _environment_of(run, observer)
-    here = replace(config, device="auto", compute=replace(config.compute, mkl_kernel="auto"))
+    trained = run.read_job().decisions
+    here = compute.choose_again(config, environment.declaration, environment.variant, trained)
     request = Request(
         "predict",
         str(run.root),
@@ -118,7 +121,7 @@ def predict(
 
     log = locations.cache() / "predict.log"
     log.unlink(missing_ok=True)
-    supervision.run_worker(environment, request, compute.decide(here), log, follow)
+    supervision.run_worker(environment, request, here.decisions, log, follow)
     return replace(Result.of_events(seen), run_id=run.run_id, run_dir=str(run.root))
 
 
@@ -132,12 +135,19 @@ def _verify_options(options: Mapping[str, str], recipe: Recipe) -> None:
 
 
 def _begin(
-    parent: Path, composed: Composed, resolved: inputs.Inputs, observer: Observer
+    parent: Path,
+    composed: Composed,
+    resolved: inputs.Inputs,
+    observer: Observer,
+    tags: Mapping[str, str] | None = None,
 ) -> tuple[Run, builds.Environment]:
-    decisions = compute.decide(resolved.config)
-    declared = declaration.find(resolved.config.recipe.environment, composed.recipe.path)
-    environment = builds.ensure(declared, decisions.device, observer)
-    return creation.create(parent, composed, resolved, environment, decisions), environment
+    choice = compute.choose(resolved.config, composed.recipe.path)
+    environment = builds.ensure(choice.declaration, choice.variant, observer)
+    run = creation.create(parent, composed, resolved, environment, choice.decisions, tags=tags)
+    for finding in choice.findings:
+        run.log_event("finding", finding=finding.to_json())
+        observer(events.make("finding", finding=finding.to_json()))
+    return run, environment
 
 
 def _environment_of(run: Run, observer: Observer) -> builds.Environment:

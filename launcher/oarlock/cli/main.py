@@ -26,12 +26,18 @@ COMMANDS = {
     "finetune": "check, prepare, train, evaluate and package",
     "check": "do everything that comes before training",
     "resume": "continue a run that ended early",
+    "reproduce": "run a stored run again, and compare",
+    "join": "add this machine to a run on several",
     "predict": "use the model of a run",
     "recipes": "list the recipes, their bases and their stages",
     "runs": "list the runs",
     "show": "show one run",
+    "diff": "compare two runs",
+    "sync": "deliver to MLflow what it has not got",
     "ui": "open MLflow's pages on this machine",
     "env": "list, build, lock or enter the environments",
+    "doctor": "check this machine against each lock",
+    "fetch": "fill a folder for a machine with no network",
 }
 
 

@@ -126,11 +126,15 @@ class Guards:
 class Compute:
     threads: int | None = field(metadata=_POSITIVE)
     mkl_kernel: str = field(metadata={"choices": ("auto", "default", "avx2", "avx512")})
+    variant: str | None = None
+    deterministic: bool = False
 
 
 @dataclass
 class Tracking:
     experiment: str
+    store_data: bool = False
+    system_metrics: bool = False  # for a stored run from before they were taken
 
 
 @dataclass

@@ -27,6 +27,7 @@ class Decisions:
     device: str
     threads: int
     mkl_kernel: str
+    deterministic: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import platform
 import re
 import secrets
+from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import datetime, timezone
 from pathlib import Path
@@ -25,7 +26,13 @@ from .folder import MANIFEST_VERSION, Run
 
 
 def create(
-    parent: Path, composed: Composed, inputs: Inputs, environment: Environment, decisions: Decisions
+    parent: Path,
+    composed: Composed,
+    inputs: Inputs,
+    environment: Environment,
+    decisions: Decisions,
+    *,
+    tags: Mapping[str, str] | None = None,
 ) -> Run:
     config, now = inputs.config, datetime.now(timezone.utc)
     name = config.run.name or f"{config.recipe.name}-{secrets.token_hex(2)}"
@@ -41,7 +48,8 @@ def create(
         write_json(draft.job, asdict(job))
         write_text(draft.config, as_yaml(asdict(config)))
         identity = {"name": name, "created": now.isoformat(timespec="seconds")}
-        write_json(draft.manifest, _manifest(identity, job, composed, environment))
+        manifest = _manifest(identity, job, composed, environment)
+        write_json(draft.manifest, {**manifest, "tags": dict(tags or {})})
     return Run(root)
 
 

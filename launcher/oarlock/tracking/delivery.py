@@ -61,7 +61,8 @@ class Delivery:
         mark = json_sha256([run.root.name, manifest["created"]])
         for found in client.search_runs([experiment], f"tags.`{_FOLDER_TAG}` = '{mark}'"):
             return str(found.info.run_id)
-        created = client.create_run(experiment, tags={_FOLDER_TAG: mark}, run_name=manifest["name"])
+        tags = {**manifest.get("tags", {}), _FOLDER_TAG: mark}
+        created = client.create_run(experiment, tags=tags, run_name=manifest["name"])
         return str(created.info.run_id)
 
     def catch_up(self) -> None:
