@@ -28,12 +28,13 @@ train:
   eval_every: null        # steps; null means each epoch
   patience: null          # evaluations without a new best that end a phase; null never does
   checkpoint_every: 100   # steps
+  precision: float32      # or float16, bfloat16: mixed precision, on a GPU
   phases: {}
 
 guards:
   enabled: true       # false stops at the first NaN, and recovers from nothing
   hang_seconds: null  # without progress; null adapts to the step time, from 300 up
-  max_restarts: 2     # after a hang
+  max_restarts: 2     # after a hang, or the death of one of several ranks
   max_skips: 20       # batches that became NaN or infinite
   max_rollbacks: 3    # each lowers the learning rate
 
@@ -47,6 +48,12 @@ compute:
   mkl_kernel: auto  # or default, avx2, avx512
   variant: null     # of the environment: a name or a folder; null follows the device
   deterministic: false  # on a GPU, use only operators that repeat their bits
+
+ranks:  # processes that share each batch
+  per_node: 1        # on a GPU, one for each card
+  nodes: 1           # the others come with `oarlock join ADDRESS`
+  address: null      # HOST:PORT at which they reach this machine
+  wait_seconds: 600  # for them to join
 
 tracking:
   experiment: ${recipe.name}

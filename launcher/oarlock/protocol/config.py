@@ -3,7 +3,7 @@
 Default values live in conf/ and in each recipe.yaml. A field's metadata holds its allowed range.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 SHARED_STAGES = ("check", "train", "evaluate", "package")
@@ -109,6 +109,9 @@ class Train:
     patience: int | None = field(metadata=_POSITIVE)
     checkpoint_every: int = field(metadata=_POSITIVE)
     phases: dict[str, Phase]
+    precision: str = field(
+        default="float32", metadata={"choices": ("float32", "float16", "bfloat16")}
+    )
 
 
 @dataclass
@@ -128,6 +131,23 @@ class Compute:
     mkl_kernel: str = field(metadata={"choices": ("auto", "default", "avx2", "avx512")})
     variant: str | None = None
     deterministic: bool = False
+
+
+@dataclass
+class Ranks:
+    """The processes that share each batch. Only their number changes the bits, not their place."""
+
+    per_node: int = field(default=1, metadata=_POSITIVE)
+    nodes: int = field(default=1, metadata=_POSITIVE)
+    address: str | None = None
+    wait_seconds: float = field(default=600.0, metadata=_POSITIVE)
+
+    @property
+    def count(self) -> int:
+        return self.per_node * self.nodes
+
+    def on_one_node(self) -> "Ranks":
+        return replace(self, per_node=self.count, nodes=1, address=None)
 
 
 @dataclass
@@ -156,3 +176,4 @@ class Config:
     device: str = field(metadata={"choices": ("auto", "cpu", "gpu")})
     output: str | None
     guards: Guards = field(default_factory=Guards)
+    ranks: Ranks = field(default_factory=Ranks)
