@@ -46,8 +46,10 @@ def finetune(
     stop_stage: str | None = None,
     observer: Observer = ignore,
     tags: Mapping[str, str] | None = None,
+    tracked: bool = True,
+    on_begin: Callable[[Run], None] = lambda run: None,
 ) -> Result:
-    """`tags` go to the MLflow run as they are."""
+    """`tags` go to the MLflow run as they are. Unless `tracked`, the caller mirrors the run."""
     selection = stages.select(composed.config.recipe, stage, stop_stage)
     resolved = inputs.resolve(composed)
     if selection.follows_training:
@@ -56,7 +58,8 @@ def finetune(
             return attempts.conclude_again(run, observer)
         return attempts.attempt(run, _environment_of(run, observer), selection, observer)
     run, environment = _begin(lookup.runs_folder(), composed, resolved, observer, tags)
-    return attempts.attempt(run, environment, selection, observer)
+    on_begin(run)
+    return attempts.attempt(run, environment, selection, observer, tracked=tracked)
 
 
 @_never_raises
@@ -70,7 +73,13 @@ def check(composed: Composed, *, data_only: bool = False, observer: Observer = i
 
 
 @_never_raises
-def resume(name: str, *, ask: consent.Ask = consent.never, observer: Observer = ignore) -> Result:
+def resume(
+    name: str,
+    *,
+    ask: consent.Ask = consent.never,
+    observer: Observer = ignore,
+    tracked: bool = True,
+) -> Result:
     run = lookup.find(name)
     job, earlier = run.read_job(), run.result()
     if job.base is None:
@@ -82,7 +91,8 @@ def resume(name: str, *, ask: consent.Ask = consent.never, observer: Observer = 
     compute.mkl_kernel(job.decisions.mkl_kernel, system.processor())
     first = "evaluate" if earlier.weights_sha256 else None
     selection = stages.select(job.config.recipe, first)
-    return attempts.attempt(run, _environment_of(run, observer), selection, observer)
+    environment = _environment_of(run, observer)
+    return attempts.attempt(run, environment, selection, observer, tracked=tracked)
 
 
 @_never_raises
