@@ -18,6 +18,8 @@ recipe:
   limits:
     factor: {above: 0}
 
+device: cpu
+
 train:
   epochs: 4
   batch_size: 8
