@@ -21,6 +21,9 @@ from oarlock.environments import mirrors  # noqa: E402
 VENV = ROOT / ".venv"
 STAMP = VENV / "oarlock-installed"
 PYTHONS = (3, 10), (3, 14)  # the oldest that works, and the first that doesn't
+CHOSEN = VENV / "oarlock-extras"
+EXTRAS = ("optuna", "ray", "slurm")
+TESTED_EXTRAS = ("optuna", "slurm")
 SETUP_FAILED = 5
 MIRROR_FIX = (
     "Check the connection, or name a mirror in UV_DEFAULT_INDEX, PIP_INDEX_URL or pip.conf."
@@ -34,11 +37,13 @@ class BootstrapError(Exception):
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dev", action="store_true", help="also install linters and pytest")
-    dev = parser.parse_args().dev or (VENV / "bin" / "pytest").exists()  # an update keeps them
-    if is_current(dev):
-        return 0
+    parser.add_argument("--extras", default="", help=f"any of: {' '.join(EXTRAS)}")
+    arguments = parser.parse_args()
+    dev = arguments.dev or (VENV / "bin" / "pytest").exists()  # an update keeps them
     try:
-        install(dev)
+        extras = chosen_extras(arguments.extras, dev)
+        if not is_current(dev, extras):
+            install(dev, extras)
     except BootstrapError as problem:
         print(f"error[install-failed]  {problem}", file=sys.stderr)
         return SETUP_FAILED
@@ -47,27 +52,37 @@ def main() -> int:
     return 0
 
 
-def lock_files(dev: bool) -> list[str]:
-    return ["locks/launcher.lock", *(["locks/dev.lock"] if dev else [])]
+def chosen_extras(text: str, dev: bool) -> list[str]:
+    """Those that are asked for now, and those that were before."""
+    wanted = text.replace(",", " ").split()
+    for name in wanted:
+        if name not in EXTRAS:
+            raise BootstrapError(f'there is no extra "{name}"\n  There are: {", ".join(EXTRAS)}.')
+    wanted += CHOSEN.read_text(encoding="ascii").split() if CHOSEN.is_file() else []
+    return [name for name in EXTRAS if name in wanted or (dev and name in TESTED_EXTRAS)]
 
 
-def stamp(dev: bool) -> str:
-    contents = [(ROOT / name).read_bytes() for name in ["pyproject.toml", *lock_files(dev)]]
+def lock_files(dev: bool, extras: Sequence[str] = ()) -> list[str]:
+    return [f"locks/{name}.lock" for name in ["launcher", *(["dev"] if dev else []), *extras]]
+
+
+def stamp(dev: bool, extras: Sequence[str] = ()) -> str:
+    contents = [(ROOT / name).read_bytes() for name in ["pyproject.toml", *lock_files(dev, extras)]]
     return hashlib.sha256(b"".join([os.fsencode(ROOT), *contents])).hexdigest()
 
 
-def is_current(dev: bool) -> bool:
+def is_current(dev: bool, extras: Sequence[str] = ()) -> bool:
     if not (STAMP.is_file() and (VENV / "bin" / "python").exists()):
         return False
-    return STAMP.read_text(encoding="ascii") == stamp(dev)
+    return STAMP.read_text(encoding="ascii") == stamp(dev, extras)
 
 
-def install(dev: bool) -> None:
+def install(dev: bool, extras: Sequence[str] = ()) -> None:
     import fcntl  # make, and so this script, needs a POSIX system
 
     with Path(__file__).open("rb") as this, tempfile.TemporaryDirectory() as scratch:
         fcntl.flock(this, fcntl.LOCK_EX)  # two makes at once install once
-        if is_current(dev):
+        if is_current(dev, extras):
             return
         print("Installing Oarlock into .venv", file=sys.stderr)
         uv = find_uv() or fetch_uv(Path(scratch))
@@ -82,9 +97,11 @@ def install(dev: bool) -> None:
         if sys.dont_write_bytecode:  # else each start would compile MLflow again, for seconds
             common.append("--compile-bytecode")
         failed = f"the launcher's packages could not be installed\n  {MIRROR_FIX}"
-        run([uv, "pip", "sync", "--require-hashes", *common, *lock_files(dev)], variables, failed)
+        locks = lock_files(dev, extras)
+        run([uv, "pip", "sync", "--require-hashes", *common, *locks], variables, failed)
         run([uv, "pip", "install", "--no-deps", *common, "--editable", "."], variables, failed)
-        STAMP.write_text(stamp(dev), encoding="ascii")
+        CHOSEN.write_text(" ".join(extras), encoding="ascii")
+        STAMP.write_text(stamp(dev, extras), encoding="ascii")
 
 
 def python_choice() -> list[str]:
