@@ -59,6 +59,7 @@ tracking:
   experiment: ${recipe.name}
   store_data: false     # true keeps a copy of the data with the run, and in MLflow
   system_metrics: true  # processor, memory and disk, every ten seconds
+  wait_seconds: null    # for a slow server, once the run is done; null is 30, and 1 for each MB
 
 run:
   name: null

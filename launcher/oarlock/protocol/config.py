@@ -155,6 +155,7 @@ class Tracking:
     experiment: str
     store_data: bool = False
     system_metrics: bool = False  # for a stored run from before they were taken
+    wait_seconds: float | None = field(default=None, metadata=_NOT_NEGATIVE)
 
 
 @dataclass

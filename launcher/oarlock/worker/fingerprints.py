@@ -1,9 +1,10 @@
 """Record what a run read, and refuse to continue it on anything else."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from oarlock.protocol.errors import Refused
-from oarlock.protocol.files import json_sha256, read_json, write_json
+from oarlock.protocol.files import file_sha256, json_sha256, read_json, write_json
 from oarlock.protocol.findings import error
 
 from .context import Context
@@ -11,8 +12,23 @@ from .context import Context
 _SHOWN = 10
 
 
-def record(context: Context, parts: Mapping[str, Mapping[str, str]]) -> None:
-    """`parts` maps the base and each split to the digests of its files or examples, by name."""
+def of_files(context: Context, files: Sequence[Path]) -> dict[str, str]:
+    digests = {}
+    for file in files:
+        context.pulse()
+        digests[str(file)] = file_sha256(file)
+    return digests
+
+
+def record(
+    context: Context,
+    parts: Mapping[str, Mapping[str, str]],
+    files: Mapping[str, Mapping[str, str]] | None = None,
+) -> None:
+    """`parts` maps the base and each split to the digests of its files or examples, by name.
+
+    `files` maps "data" and "base" to the digests of the files that were read, by path.
+    """
     file = context.run.fingerprints
     earlier = read_json(file)["parts"] if file.exists() else {}
     findings = []
@@ -25,7 +41,7 @@ def record(context: Context, parts: Mapping[str, Mapping[str, str]]) -> None:
             findings.append(error("inputs-changed", message, "Put it back, or start a new run."))
     if findings:
         raise Refused(*findings)
-    write_json(file, {"version": 1, "parts": {**earlier, **parts}})
+    write_json(file, {"version": 1, "parts": {**earlier, **parts}, "files": files or {}})
     context.emit("fingerprints", values={part: _digest(one) for part, one in parts.items()})
 
 

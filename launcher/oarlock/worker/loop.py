@@ -101,11 +101,15 @@ class Trainer(Generic[Item]):
             return {}
         if self.guard.skip_outlier(batch, statistics, progress):
             return {}
+        if self.guard.repeat_skip(statistics, progress):
+            return {}
         values["lr"] = self.lr * health.rate * stepper.phase.schedule(progress.phase_step)
         optimizer.step(values["lr"], values["grad_norm"])
         health.applied += 1
         self.guard.watch(values["loss"], progress)
-        if health.awaits_proof and not health.streak and self.config.guards.enabled:
+        self.guard.repeat_rollback(progress)
+        is_proven = health.awaits_proof and not health.streak and self.config.guards.enabled
+        if is_proven and not self.guard.will_be_undone(step):
             self.checkpoints.link("last", "good")
         return {f"train/{name}": value for name, value in values.items()}
 
@@ -129,6 +133,7 @@ class Trainer(Generic[Item]):
     def _end_phase(self, progress: Progress) -> None:
         if self.config.guards.enabled:
             self.guard.require_no_worse(progress)  # no later step will show a late divergence
+            self.guard.repeat_rollback(progress)
             for finding in learning.of_phase(
                 self.stepper, progress.health.layers, progress.health.applied
             ):

@@ -7,11 +7,10 @@ from typing import Generic
 
 from oarlock.protocol.config import SHARED_STAGES
 from oarlock.protocol.errors import Refused, UsageError
-from oarlock.protocol.files import file_sha256
 from oarlock.protocol.findings import error, note, warning
 from oarlock.protocol.job import Base
 
-from . import fingerprints, phases, splits
+from . import fingerprints, opened, phases, splits
 from .cache import NotCached
 from .examples import BadRecord, Example, Item
 from .splits import Splits
@@ -24,6 +23,7 @@ class Preparation(Generic[Item]):
     def __init__(self, task: Task[Item]) -> None:
         self._task, self._context = task, task.context
         self._given: dict[str, list[Example[Item]]] = {}
+        self._files: dict[str, dict[str, str]] = {}
 
     def check(self) -> str:
         """Report every fault of the data and of the base before refusing."""
@@ -31,9 +31,10 @@ class Preparation(Generic[Item]):
         for stage in context.config.recipe.stages:
             if stage not in SHARED_STAGES:
                 self._method(stage)
-        for split, path in self._paths().items():
-            self._given[split] = self._read(path)
-        self._task.review(self._given)
+        with opened.watching() as read:
+            for split, path in self._paths().items():
+                self._given[split] = self._read(path)
+            self._task.review(self._given)
         parts = {
             f"data/{split}": {one.name: one.digest for one in examples}
             for split, examples in self._given.items()
@@ -43,7 +44,9 @@ class Preparation(Generic[Item]):
         self._refuse_on_errors()
         divided = self.splits()
         context.report(*splits.duplicates(divided), *splits.leaks(divided))
-        fingerprints.record(context, parts)
+        given, own = map(Path, context.job.data.values()), [context.run.root]
+        self._files["data"] = fingerprints.of_files(context, opened.of_the_user(read, given, own))
+        fingerprints.record(context, parts, self._files)
         return self._announce(divided)
 
     def prepare(self, stage: str, *, stored_only: bool) -> tuple[int, int]:
@@ -121,9 +124,10 @@ class Preparation(Generic[Item]):
         train = phases.with_groups_expanded(context.config.train, task.layer_groups)
         phases.verify_layers(train, parameters, task.optional_layers)
         digests: dict[str, str] = {}
+        self._files["base"] = fingerprints.of_files(context, files)
         for file in files:
             name = f"{file.parent.name}/{file.name}" if file.name in digests else file.name
-            digests[name] = file_sha256(file)
+            digests[name] = self._files["base"][str(file)]
         return digests
 
     def _default_base(self) -> str:

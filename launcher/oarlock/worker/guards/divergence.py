@@ -12,7 +12,7 @@ from ..checkpoints import Checkpoints, Progress
 from ..examples import Example, Item
 from ..stepping import Stepper
 from ..tensors import Tensors
-from . import diagnosis
+from . import diagnosis, recoveries
 from .health import Diverged
 
 _REPEAT_STEPS = 10
@@ -65,6 +65,29 @@ class DivergenceGuard(Generic[Item]):
         self._skip(f"step {step + 1} made {name} leap a thousandfold", batch, guilty, progress)
         return True
 
+    def repeat_skip(self, before: Tensors, progress: Progress) -> bool:
+        """Whether a sound step is undone, because the log says that it was skipped."""
+        health, step = progress.health, progress.step + 1
+        logged = recoveries.skip_at(self._context, step)
+        if logged is None:
+            return False
+        self._stepper.undo(before)
+        health.skipped += 1
+        health.set_aside, health.last_hit = list(logged.set_aside), logged.last_hit
+        message = f"step {step} was skipped, as the run's log says\nIts fault did not come again."
+        self._context.guarded(warning("batch-skipped", message), step)
+        return True
+
+    def repeat_rollback(self, progress: Progress) -> None:
+        """Raises `Diverged` where the log says that training went back."""
+        logged = recoveries.rollbacks(self._context).get(progress.step + 1)
+        if logged and logged.phase == progress.phase:
+            raise Diverged(f"the run's log has a rollback at step {progress.step + 1}")
+
+    def will_be_undone(self, step: int) -> bool:
+        logged = recoveries.rollbacks(self._context)
+        return any(one.to_step < step < at for at, one in logged.items())
+
     def watch(self, loss: float, progress: Progress) -> None:
         """For a step that was applied. Raises `Diverged` on a lasting spike."""
         health = progress.health
@@ -100,6 +123,7 @@ class DivergenceGuard(Generic[Item]):
         message = f"{cause}\nTraining went back to {place}, at {rate:.2g} of the rate."
         fix = "Unless the result is good, start again with a lower train.lr."
         self._context.guarded(warning("rolled-back", message, fix), step)
+        recoveries.log(self._context, step, recoveries.Rollback(progress.phase, good.step))
         health = replace(
             good.health,
             rate=rate,
@@ -149,6 +173,7 @@ class DivergenceGuard(Generic[Item]):
         )
         fix = "Mend or remove the record." if guilty else "If this recurs, lower train.lr."
         self._context.guarded(warning("batch-skipped", message, fix, *place), step + 1)
+        recoveries.log(self._context, step + 1, recoveries.Skip(health.set_aside, health.last_hit))
 
     def _keep(self, batch: list[Example[Item]], guilty: list[Example[Item]], step: int) -> str:
         kept = diagnosis.keep(self._stepper, batch, step).relative_to(self._context.run.root)
