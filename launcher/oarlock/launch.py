@@ -152,11 +152,12 @@ def _begin(
     tags: Mapping[str, str] | None = None,
 ) -> tuple[Run, builds.Environment]:
     choice = compute.choose(resolved.config, composed.recipe.path)
+    for finding in choice.findings:  # before anything is downloaded
+        observer(events.make("finding", finding=finding.to_json()))
     environment = builds.ensure(choice.declaration, choice.variant, observer)
     run = creation.create(parent, composed, resolved, environment, choice.decisions, tags=tags)
     for finding in choice.findings:
         run.log_event("finding", finding=finding.to_json())
-        observer(events.make("finding", finding=finding.to_json()))
     return run, environment
 
 

@@ -5,6 +5,12 @@ from pathlib import Path
 
 import platformdirs
 
+from oarlock.protocol.errors import SetupError
+from oarlock.protocol.findings import error
+
+OFFLINE = "OARLOCK_OFFLINE"
+OFFLINE_RECORD = "fetched.json"
+
 PACKAGE = Path(__file__).resolve().parent
 
 # A wheel carries conf/, envs/ and recipes/ inside the package; a checkout has them at its root.
@@ -19,6 +25,18 @@ def home() -> Path:
 def cache() -> Path:
     """Environments and prepared data: things that can be deleted at any time."""
     return user_path(os.environ.get("OARLOCK_CACHE") or platformdirs.user_cache_dir("oarlock"))
+
+
+def offline() -> Path | None:
+    """The folder that `oarlock fetch` filled, if it stands in for the network."""
+    if not os.environ.get(OFFLINE):
+        return None
+    folder = user_path(os.environ[OFFLINE])
+    if not (folder / OFFLINE_RECORD).is_file():
+        message = f"{OFFLINE} names no folder that `oarlock fetch` has filled"
+        fix = f"Name the folder that holds {OFFLINE_RECORD}, or unset the variable."
+        raise SetupError(error("bad-folder", message, fix, folder))
+    return folder
 
 
 def user_path(text: str) -> Path:

@@ -110,7 +110,7 @@ def test_the_data_s_language_picks_the_base_and_no_other_stands_in(tmp_path):
     (tmp_path / "other").mkdir()
     (tmp_path / "other/envs").symlink_to(tmp_path / "cache/envs")
     answer = oarlock(*words, expect=5, **closed)
-    assert answer.codes == ["data-format", "default-base", "download-failed"]
+    assert answer.codes == ["device-chosen", "data-format", "default-base", "download-failed"]
     assert "ernie_3.0_medium_zh.pdparams" in answer.err
     (tmp_path / "data.txt").write_text("北 O\n\n京 O\n")
     assert "download-failed" not in oarlock(*words, expect=3, **closed).codes

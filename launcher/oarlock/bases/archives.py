@@ -7,7 +7,7 @@ import stat
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
@@ -21,16 +21,19 @@ _DAMAGE = (
     UnicodeDecodeError,
 )  # fmt: skip
 
+Check = Callable[[int, int], None]
+
 
 class BadArchive(Exception):
     pass
 
 
-def unpack(archive: Path, folder: Path) -> None:
+def unpack(archive: Path, folder: Path, *, limited: bool = True) -> None:
+    """The limits on size and count are for downloads. A user's own data may pass them."""
     members = _zip_members if archive.name.endswith(".zip") else _tar_members
     is_empty = True
     try:
-        for name, content in members(archive):
+        for name, content in members(archive, _check_limits if limited else lambda *_: None):
             with content:
                 target = _place(name, folder)
                 target.parent.mkdir(parents=True, exist_ok=True)
@@ -60,10 +63,10 @@ def _check_limits(count: int, size: int) -> None:
         raise BadArchive(f"it holds over {MOST_MEMBERS} files and folders")
 
 
-def _zip_members(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
+def _zip_members(archive: Path, check: Check) -> Iterator[tuple[str, IO[bytes]]]:
     with zipfile.ZipFile(archive) as zipped:
         entries = zipped.infolist()
-        _check_limits(len(entries), sum(entry.file_size for entry in entries))
+        check(len(entries), sum(entry.file_size for entry in entries))
         for entry in entries:
             if stat.S_ISLNK(entry.external_attr >> 16):
                 raise BadArchive(f"{entry.filename} is a link or a device")
@@ -77,11 +80,11 @@ def _zip_members(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
             yield entry.filename, content
 
 
-def _tar_members(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
+def _tar_members(archive: Path, check: Check) -> Iterator[tuple[str, IO[bytes]]]:
     size = 0
     with tarfile.open(archive) as tar:
         for count, member in enumerate(tar, start=1):
-            _check_limits(count, size := size + member.size)
+            check(count, size := size + member.size)
             if not (member.isfile() or member.isdir()):
                 raise BadArchive(f"{member.name} is a link or a device")
             if content := tar.extractfile(member):
@@ -91,4 +94,4 @@ def _tar_members(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
         if stream.tell() < tar.offset + tarfile.BLOCKSIZE or any(stream.read(tarfile.BLOCKSIZE)):
             raise tarfile.ReadError
         while block := stream.read(_BLOCK):
-            _check_limits(0, size := size + len(block))
+            check(0, size := size + len(block))

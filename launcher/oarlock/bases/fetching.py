@@ -1,7 +1,6 @@
 """Get a base into the cache, once. One that is there needs no network."""
 
 import re
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -16,10 +15,9 @@ from oarlock.protocol.files import atomic_folder, json_sha256, read_json, write_
 from oarlock.protocol.findings import error
 from oarlock.redaction import without_credentials
 
-from . import archives, checksums, sources, transfer
+from . import archives, carried, checksums, sources, transfer
 from .sources import RemoteFile
 
-_PROGRESS_SECONDS = 0.2
 _NOT_FOUND = 404
 _NO_SUCH_REPOSITORY = (401, 403, 404)
 
@@ -75,14 +73,33 @@ def fetch(name: str, recipe: Recipe, observer: Observer) -> Path:
     return base.path
 
 
+def carry(name: str, recipe: Recipe, folder: Path, observer: Observer) -> None:
+    """Put a base's files, as they were downloaded, into a folder for a machine with no network."""
+    fetch(name, recipe, observer)
+    base = locate(name, recipe)
+    with exclusively(base.folder / ".lock", observer, "waiting for another launch's download"):
+        for file in base.files:  # an archive may have been removed once it was unpacked
+            if not (file.is_optional or (base.folder / file.name).exists()):
+                _obtain(base, file, recipe, observer)
+    files = [base.folder / file.name for file in base.files]
+    carried.put([file for file in files if file.exists()], base.folder.name, folder)
+
+
 def _obtain(base: CachedBase, file: RemoteFile, recipe: Recipe, observer: Observer) -> None:
     target, partial = base.folder / file.name, base.folder / f".{file.name}.partial"
     url, checksum = file.url, file.checksum
-    if not target.exists():
+    if not target.exists() and (folder := locations.offline()):
+        if file.name not in (held := carried.held(base.folder.name, folder)):
+            if held and file.is_optional:
+                return
+            raise _not_fetched(base, folder, recipe)
+        carried.take(file.name, base.folder.name, folder, partial)
+    elif not target.exists():
         try:
             if file.is_lookup:
                 url = _look_up(base.name, file)
-            served = transfer.download(sources.route(url), partial, _meter(file.name, observer))
+            meter = transfer.meter(file.name, observer)
+            served = transfer.download(sources.route(url), partial, meter)
         except transfer.TransferFailed as failure:
             if file.is_optional and failure.status == _NOT_FOUND:
                 return
@@ -122,17 +139,16 @@ def _unpack(base: CachedBase, observer: Observer) -> None:
                 ) from None
 
 
-def _meter(name: str, observer: Observer) -> transfer.Progress:
-    last = 0.0
-
-    def show(done: int, total: int | None) -> None:
-        nonlocal last
-        if time.monotonic() - last >= _PROGRESS_SECONDS or done == total:
-            last = time.monotonic()
-            sizes = {"done": round(done / 1e6, 1), "total": total and round(total / 1e6, 1)}
-            observer(events.make("progress", **sizes, unit="MB", detail=f"downloading {name}"))
-
-    return show
+def _not_fetched(base: CachedBase, folder: Path, recipe: Recipe) -> SetupError:
+    lines = [f"the folder in {locations.OFFLINE} lacks {base.name}"]
+    others = (locate(name, recipe) for name in recipe.bases)
+    if held := [
+        one.name for one in others if not one.files or carried.held(one.folder.name, folder)
+    ]:
+        lines.append(f"Bases that are on this machine: {', '.join(held)}.")
+    setting = "this run's overrides" if base.name in recipe.extras else f"model.base={base.name}"
+    fix = f"Where there is a network, run `oarlock fetch` with recipe={recipe.name} and {setting}."
+    return SetupError(error("not-fetched", "\n".join(lines), fix, folder))
 
 
 def _unavailable(

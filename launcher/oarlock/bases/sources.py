@@ -28,6 +28,8 @@ class Route:
     url: str
     headers: dict[str, str] = field(default_factory=dict)
     read_seconds: float = 15.0
+    verify: bool | str = True  # as in requests
+    proxy: str | None = None
 
 
 def repository_in(text: str) -> str | None:

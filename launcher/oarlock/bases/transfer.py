@@ -8,11 +8,15 @@ from typing import Any, TypeVar
 
 import requests
 
+from oarlock.observer import Observer
+from oarlock.protocol import events
+
 from .sources import Route
 
 Answer = TypeVar("Answer")
 Progress = Callable[[int, int | None], None]
 
+_PROGRESS_SECONDS = 0.2
 _CONNECT_SECONDS = 3.0
 _UNREACHABLE_TRIES = 2
 _FRUITLESS_TRIES = 4
@@ -51,6 +55,19 @@ def get_json(route: Route) -> Any:
 def download(route: Route, partial: Path, progress: Progress) -> str | None:
     """Complete `partial`. Return the checksum that the host publishes, if it does."""
     return _retrying(lambda: _continue(route, partial, progress), lambda: _size(partial))
+
+
+def meter(name: str, observer: Observer) -> Progress:
+    last = 0.0
+
+    def show(done: int, total: int | None) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _PROGRESS_SECONDS or done == total:
+            last = time.monotonic()
+            sizes = {"done": round(done / 1e6, 1), "total": total and round(total / 1e6, 1)}
+            observer(events.make("progress", **sizes, unit="MB", detail=f"downloading {name}"))
+
+    return show
 
 
 def _retrying(attempt: Callable[[], Answer], achieved: Callable[[], int]) -> Answer:
@@ -135,7 +152,14 @@ def _get(route: Route, headers: dict[str, str]) -> requests.Response:
     headers = {"Accept-Encoding": "identity", "User-Agent": "oarlock", **route.headers, **headers}
     timeout = (_CONNECT_SECONDS, route.read_seconds)
     try:
-        response = requests.get(route.url, headers=headers, stream=True, timeout=timeout)
+        response = requests.get(
+            route.url,
+            headers=headers,
+            stream=True,
+            timeout=timeout,
+            verify=route.verify,
+            proxies={"all": route.proxy} if route.proxy else None,
+        )
     except ValueError as problem:  # nothing was sent, so another try would end the same way
         raise TransferFailed(_invalid_part(problem)) from None
     if response.ok:

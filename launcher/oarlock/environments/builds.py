@@ -15,7 +15,7 @@ from oarlock.protocol.errors import SetupError
 from oarlock.protocol.files import file_sha256, json_sha256, write_json
 from oarlock.protocol.findings import error
 
-from . import interpreters, locks, toolchain, uv
+from . import interpreters, libraries, locks, toolchain, uv, variants
 from .declaration import Declaration
 from .downloads import InstallProgress
 from .interpreters import Interpreter
@@ -50,6 +50,7 @@ class Environment:
     def variables(self) -> dict[str, str]:
         declared = self.declaration.variables.items()
         own = {name: value.replace("{root}", str(self.root)) for name, value in declared}
+        own |= libraries.variables(self.root, os.environ)
         return isolated_variables(self.root, os.environ) | own
 
     def beside(self, suffix: str) -> Path:
@@ -66,16 +67,27 @@ def locate(declaration: Declaration, variant: str, interpreter: Interpreter) -> 
     return Environment(declaration, variant, interpreter, lock_sha256, root)
 
 
-def ensure(declaration: Declaration, variant: str, observer: Observer) -> Environment:
-    """The built environment. One that is complete is returned without calling uv."""
+def built(declaration: Declaration, variant: str) -> Environment | None:
+    interpreter = interpreters.installed(declaration.python)
+    environment = locate(declaration, variant, interpreter) if interpreter else None
+    return environment if environment and environment.is_built else None
+
+
+def ensure(
+    declaration: Declaration, variant: str, observer: Observer, *, prefer_python: str | None = None
+) -> Environment:
+    """The built environment. One that is complete is returned without calling uv.
+
+    `prefer_python`, such as 3.11, counts if it is installed and the declaration allows it.
+    """
     started = time.monotonic()
     locks.verify(declaration, variant)
+    variants.require_platform(variants.Variant(declaration, variant))
     observer(events.make("stage", name=STAGE, status="running"))
-    interpreter = interpreters.installed(declaration.python)
+    interpreter = interpreters.installed(declaration.python, prefer=prefer_python)
     if interpreter is None:
         toolchain.verify(declaration, None)
         observer(events.make("progress", detail=f"downloading Python {declaration.python}"))
-        locations.cache().mkdir(parents=True, exist_ok=True)
         interpreter = interpreters.download(declaration.python, locations.cache())
     environment = locate(declaration, variant, interpreter)
     status = "cached"
@@ -105,7 +117,10 @@ def _build(environment: Environment, observer: Observer) -> None:
     if declaration.build_requires:
         shutil.copy(declaration.build_constraints, root / "build-constraints.txt")
         install += ["--build-constraints", "build-constraints.txt", "--require-build-hashes"]
+    if not locations.offline():
+        install += locks.index_options(declaration, environment.variant)
     uv.run(install, root, log=log, on_line=InstallProgress(observer))
+    libraries.link(root)
     observer(events.make("progress", detail="trying its imports"))
     _prove(environment, log)
     write_json(environment.marker, {"version": 1, "lock_sha256": environment.lock_sha256})

@@ -1,8 +1,9 @@
 """An environment as its pyproject.toml declares it."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -12,6 +13,9 @@ from oarlock.protocol.errors import SetupError, UsageError
 from oarlock.protocol.files import json_sha256
 from oarlock.protocol.findings import error
 from oarlock.spelling import suggestion
+
+from .needs import Needs
+from .needs import read as read_needs
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -33,6 +37,7 @@ class Declaration:
     compiled: list[str]
     imports: list[str]
     variables: dict[str, str]
+    needs: dict[str, Needs] = field(default_factory=dict)
 
     @property
     def pyproject(self) -> Path:
@@ -49,6 +54,9 @@ class Declaration:
 
     def lock(self, variant: str) -> Path:
         return self.folder / f"{variant}.lock"
+
+    def needs_of(self, variant: str) -> Needs:
+        return self.needs.get(variant, Needs())
 
     def requirements(self, variant: str) -> list[str]:
         if variant not in self.variants:
@@ -79,10 +87,14 @@ def find(name: str, relative_to: Path) -> Declaration:
     return load(folder)
 
 
+def parse_toml(file: Path) -> dict[str, Any]:
+    return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+
+
 def load(folder: Path) -> Declaration:
     file = folder / "pyproject.toml"
     try:
-        document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        document = parse_toml(file)
         project, ours = document["project"], document.get("tool", {}).get("oarlock", {})
         declaration = Declaration(
             folder=folder,
@@ -95,10 +107,11 @@ def load(folder: Path) -> Declaration:
             compiled=ours.get("compiled", []),
             imports=ours.get("imports", []),
             variables=ours.get("variables", {}),
+            needs={name: read_needs(one) for name, one in ours.get("variants", {}).items()},
         )
         for variant in declaration.variants:
             declaration.inputs_sha256(variant)  # parses each requirement
-    except (OSError, KeyError, ValueError) as problem:
+    except (OSError, KeyError, ValueError, TypeError, AttributeError) as problem:
         cause = f"it has no {problem}" if isinstance(problem, KeyError) else str(problem)
         message = f"the environment's declaration cannot be read\n{cause}"
         fix = "Correct the file; docs/environments.md describes it."

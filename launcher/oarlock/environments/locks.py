@@ -11,15 +11,17 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from oarlock.protocol.errors import SetupError
+from oarlock import locations
+from oarlock.protocol.errors import SetupError, UsageError
 from oarlock.protocol.files import write_text
 from oarlock.protocol.findings import error
 
-from . import uv
-from .declaration import Declaration
+from . import interpreters, uv
+from .declaration import DEFAULT_VARIANT, Declaration
 
 _INPUTS = re.compile(r"^# inputs-sha256: (\w+)", re.MULTILINE)
 _PIN = re.compile(r"^([A-Za-z0-9][\w.-]*)==([^\s;\\]+)", re.MULTILINE)
+_HASH = re.compile(r"--hash=sha256:(\w+)")
 _NEWEST_MINOR = 40
 
 
@@ -63,30 +65,60 @@ def unmet(requirements: list[str], lock_text: str) -> list[str]:
     ]
 
 
+def index_options(declaration: Declaration, variant: str) -> list[str]:
+    return [f"--find-links={page}" for page in declaration.needs_of(variant).pages]
+
+
+def pins(lock: Path) -> dict[str, str]:
+    found = _PIN.findall(lock.read_text(encoding="utf-8"))
+    return {canonicalize_name(name): version for name, version in found}
+
+
+def hashes(lock: Path) -> dict[str, set[str]]:
+    """The SHA-256 of each file that a package may be installed from, in any of its versions."""
+    found: dict[str, set[str]] = {}
+    for entry in lock.read_text(encoding="utf-8").replace("\\\n", " ").splitlines():
+        if pin := _PIN.match(entry):
+            found.setdefault(canonicalize_name(pin[1]), set()).update(_HASH.findall(entry))
+    return found
+
+
 def write(declaration: Declaration, variant: str, *, upgrade: bool = False) -> None:
     """Lock a variant. Versions that still fit are kept, unless `upgrade` is set."""
     header = "# Written by `oarlock env lock`. To change it, edit pyproject.toml and lock again.\n"
     lock, constraints = declaration.lock(variant), declaration.build_constraints
+    requirements, reach = declaration.requirements(variant), _reach(declaration, variant)
+    if locations.offline():
+        message = "a fetched folder holds one platform's files, so no lock is written from it"
+        raise UsageError(
+            error("usage", message, f"Lock with a network, and {locations.OFFLINE} unset.")
+        )
     if declaration.build_requires:
-        pins = _resolve(declaration, declaration.build_requires, [], constraints, upgrade)
-        write_text(constraints, header + pins)
-    requirements = declaration.requirements(variant)
-    pins = _resolve(declaration, requirements, declaration.exclude, lock, upgrade)
-    write_text(lock, f"{header}# inputs-sha256: {declaration.inputs_sha256(variant)}\n{pins}")
+        text = _resolve(declaration.build_requires, [], None if upgrade else constraints, reach)
+        write_text(constraints, header + text)
+    # A new variant differs from the default one only where it must.
+    kept = lock if lock.exists() else declaration.lock(DEFAULT_VARIANT)
+    reach += index_options(declaration, variant)
+    text = _resolve(requirements, declaration.exclude, None if upgrade else kept, reach)
+    write_text(lock, f"{header}# inputs-sha256: {declaration.inputs_sha256(variant)}\n{text}")
 
 
-def _resolve(
-    declaration: Declaration, wanted: list[str], excluded: list[str], current: Path, upgrade: bool
-) -> str:
+def _reach(declaration: Declaration, variant: str) -> list[str]:
+    if declaration.needs_of(variant).index:  # uv hashes only the one wheel of it that it reads
+        return ["--python", interpreters.ensure(declaration.python).path]
     allowed = SpecifierSet(declaration.python)
     oldest = next(f"3.{n}" for n in range(8, _NEWEST_MINOR) if f"3.{n}.99" in allowed)
+    return ["--universal", "--python-version", oldest]
+
+
+def _resolve(wanted: list[str], excluded: list[str], kept: Path | None, reach: list[str]) -> str:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "declared").write_text("\n".join(wanted), encoding="utf-8")
         (folder / "excluded").write_text("\n".join(excluded), encoding="utf-8")
-        if current.exists() and not upgrade:
-            shutil.copy(current, folder / "pins")
-        options = "--universal --generate-hashes --no-header --no-emit-index-url --quiet"
+        if kept and kept.exists():
+            shutil.copy(kept, folder / "pins")
+        options = "--generate-hashes --no-header --no-emit-index-url --quiet"
         files = "declared --excludes excluded --output-file pins"
-        uv.run(f"pip compile {files} {options} --python-version {oldest}".split(), folder)
+        uv.run([*f"pip compile {files} {options}".split(), *reach], folder)
         return (folder / "pins").read_text(encoding="utf-8")

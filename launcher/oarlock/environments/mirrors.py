@@ -20,6 +20,15 @@ _PIP_TO_UV = {
     "cert": "SSL_CERT_FILE",
     "proxy": "ALL_PROXY",
 }
+# A fetched folder stands in for the network: packages/ is an index, and python/ a mirror.
+PACKAGES, PYTHONS = "packages", "python"
+_OTHER_SOURCES = (
+    "UV_CONFIG_FILE",
+    "UV_EXTRA_INDEX_URL",
+    "UV_FIND_LINKS",
+    "UV_INDEX",
+    "UV_INDEX_URL",
+)
 # These would change what is installed or where, and the lock alone decides that.
 _OVERRULED = (
     "CONDA_PREFIX", "PYTHONHOME", "PYTHONPATH", "VIRTUAL_ENV", "UV_BUILD_CONSTRAINT",
@@ -31,6 +40,15 @@ _OVERRULED = (
 def uv_variables(variables: Mapping[str, str]) -> dict[str, str]:
     """The variables to run uv with, away from the user's folder."""
     result = {key: value for key, value in variables.items() if key not in _OVERRULED}
+    if folder := _fetched_folder(variables):
+        kept = {key: value for key, value in result.items() if key not in _OTHER_SOURCES}
+        return {
+            **kept,
+            "UV_DEFAULT_INDEX": (folder / PACKAGES).as_uri(),
+            "UV_PYTHON_INSTALL_MIRROR": (folder / PYTHONS).as_uri(),
+            "UV_NO_CONFIG": "1",
+            "UV_OFFLINE": "1",
+        }
     if _index_variable(variables):
         return result
     # uv would find a project's setting only from inside that project.
@@ -52,8 +70,15 @@ def pip_variables(variables: Mapping[str, str]) -> dict[str, str]:
 
 def uv_index(variables: Mapping[str, str]) -> str | None:
     """The mirror that uv's own settings name."""
+    if folder := _fetched_folder(variables):
+        return (folder / PACKAGES).as_uri()
     files = [*_uv_project_files(), *_uv_user_files(variables)]
     return _index_variable(variables) or _first_index(files)
+
+
+def _fetched_folder(variables: Mapping[str, str]) -> Path | None:
+    named = variables.get("OARLOCK_OFFLINE")
+    return Path(os.path.expanduser(named)).resolve() if named else None  # noqa: PTH111
 
 
 def _index_variable(variables: Mapping[str, str]) -> str | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
+from oarlock import locations
 from oarlock.protocol import system
 from oarlock.protocol.errors import SetupError
 from oarlock.protocol.findings import Finding, error
@@ -115,4 +116,9 @@ def _explain(lines: list[str], log: Path | None) -> Finding:
         (row[1:] for row in _CAUSES if re.search(row[0], text, re.IGNORECASE)),
         ("uv-failed", "uv failed", "Mend what it names and try again."),
     )
+    if locations.offline() and code in ("unresolvable", "download-failed"):
+        code, cause = "not-fetched", f"the folder in {locations.OFFLINE} lacks a package"
+        fix = "Fetch with this run's overrides, and this machine's --python and --platform."
+    elif locations.offline() and code == "hash-mismatch":
+        fix = "The fetched folder is damaged. Copy it again; `oarlock fetch` mends the original."
     return error(code, "\n".join([cause, *said]), fix, log)

@@ -85,6 +85,7 @@ class Display:
 
     def _show(self, event: Event) -> None:
         if event["type"] == "stage" and event["status"] == "running":
+            self._print(self._pending)  # such as the choice of device, before a long download
             self._stage, self._time_left = event["name"], TimeLeft()
             self._last_logged = time.monotonic()
             self._progress({"detail": ""})
