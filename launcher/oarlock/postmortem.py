@@ -11,7 +11,7 @@ from oarlock.protocol import explanations, system
 from oarlock.protocol.events import Event
 from oarlock.protocol.findings import Finding, error
 
-HANG = "hang"
+HANG, DIED = "hang", "worker-died"
 
 _LOG_LINES, _STACK_LINES = 8, 12
 _LOG_BYTES = 1 << 18
@@ -70,24 +70,32 @@ def written_since(log: Path, offset: int) -> str:
         return stream.read().decode("utf-8", "replace")
 
 
-def of_hang(where: Whereabouts, seconds: float, said: str, log: Path) -> Finding:
-    lines = [f"the worker made no progress for {seconds:.0f} s{where}", *_stack(said)]
+def of_hang(where: Whereabouts, seconds: float, said: str, log: Path, late: str = "") -> Finding:
+    """`late` names the ranks that were waited for. `said` is then from the first of them."""
+    headline = f"the worker made no progress for {seconds:.0f} s{where}"
+    lines = [headline, *([f"No answer came from {late}."] if late else []), *_stack(said)]
     return error(HANG, "\n".join(lines), "If it is only slow, raise guards.hang_seconds.", log)
 
 
-def of_death(where: Whereabouts, status: int, said: str, log: Path, *, by_kernel: bool) -> Finding:
+def of_death(
+    where: Whereabouts,
+    status: int,
+    said: str,
+    log: Path,
+    *,
+    by_kernel: bool,
+    who: str = "the worker",
+) -> Finding:
     """`by_kernel` says that the kernel has just killed a process for its memory."""
     was_killed = -status == getattr(signal, "SIGKILL", None)
     tail = said.strip().splitlines()[-_LOG_LINES:]
     if was_killed and by_kernel:
-        return explanations.out_of_memory("The kernel killed the worker.")
+        return explanations.out_of_memory(f"The kernel killed {who}.")
     if not was_killed and explanations.is_out_of_memory(said):
         return explanations.out_of_memory("An allocation failed.")
     how = f"exited with status {status}" if status >= 0 else f"was ended by {_name(-status)}"
     fix = "Nothing shows that memory ran out." if was_killed else "The log has more."
-    return error(
-        "worker-died", "\n".join([f"the worker {how}{where}", *(_stack(said) or tail)]), fix, log
-    )
+    return error(DIED, "\n".join([f"{who} {how}{where}", *(_stack(said) or tail)]), fix, log)
 
 
 def _name(number: int) -> str:

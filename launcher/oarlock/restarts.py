@@ -1,16 +1,19 @@
-"""Run a worker, and start it again after a hang or after memory has run out."""
+"""Run a worker, and start it again after a hang, the loss of a rank, or a lack of memory."""
 
+from contextlib import closing
 from dataclasses import replace
 
 from oarlock import locations, supervision
 from oarlock.environments.builds import Environment
 from oarlock.observer import Observer
-from oarlock.postmortem import HANG, Whereabouts
+from oarlock.postmortem import DIED, HANG, Whereabouts
 from oarlock.protocol import events
+from oarlock.protocol.config import Recipe
 from oarlock.protocol.errors import INTERRUPTED_EXIT, OarlockError, Stopped
-from oarlock.protocol.explanations import OUT_OF_MEMORY
+from oarlock.protocol.explanations import OUT_OF_MEMORY, RANK_LOST
 from oarlock.protocol.findings import Finding
 from oarlock.protocol.job import Request
+from oarlock.ranks.nodes import Nodes
 from oarlock.runs import creation
 from oarlock.runs.folder import Run
 from oarlock.stages import Selection
@@ -18,19 +21,30 @@ from oarlock.stages import Selection
 
 def supervise(run: Run, environment: Environment, selection: Selection, observer: Observer) -> None:
     """However the work ends, the run's events then say so."""
-    guards, hangs, was_scoring = run.read_job().config.guards, 0, False
+    with closing(Nodes(run)) as nodes:
+        _supervise(run, environment, selection, observer, nodes)
+
+
+def _supervise(
+    run: Run, environment: Environment, selection: Selection, observer: Observer, nodes: Nodes
+) -> None:
+    config, restarts, was_scoring = run.read_job().config, 0, False
+    guards = config.guards
+    # A lone worker would crash again. One of many is as likely to have lost its machine.
+    passing = (HANG, DIED, RANK_LOST) if config.ranks.count > 1 else (HANG,)
     while True:
-        where = _work(run, environment, selection, observer)
+        is_shared = config.ranks.count > 1 and _trains(selection, config.recipe)
+        where = _work(run, environment, selection, observer, nodes if is_shared else None)
         result = run.result()
         faults = (one for one in result.findings if one.severity == "error")
-        cause = next((one for one in faults if one.code in (HANG, OUT_OF_MEMORY)), None)
+        cause = next((one for one in faults if one.code in (*passing, OUT_OF_MEMORY)), None)
         if cause is None or not guards.enabled or result.exit_status == INTERRUPTED_EXIT:
             return
         step = (where.step or 0) + 1
         in_vain = was_scoring and where.is_scoring  # scoring does not use the micro-batch
-        if cause.code == HANG and hangs < guards.max_restarts:
-            hangs += 1
-            message = f"{cause.message}\nIt went on from the last checkpoint: restart {hangs}."
+        if cause.code in passing and restarts < guards.max_restarts:
+            restarts += 1
+            message = f"{cause.message}\nIt went on from the last checkpoint: restart {restarts}."
             _report(run, replace(cause, severity="warning", message=message), step, observer)
         elif cause.code == OUT_OF_MEMORY and where.micro_batch_size > 1 and not in_vain:
             was_scoring = where.is_scoring
@@ -48,8 +62,17 @@ def supervise(run: Run, environment: Environment, selection: Selection, observer
             selection = replace(selection, first=first)
 
 
+def _trains(selection: Selection, recipe: Recipe) -> bool:
+    stages = list(recipe.stages)
+    return stages.index(selection.first) <= stages.index("train") <= stages.index(selection.last)
+
+
 def _work(
-    run: Run, environment: Environment, selection: Selection, observer: Observer
+    run: Run,
+    environment: Environment,
+    selection: Selection,
+    observer: Observer,
+    nodes: Nodes | None,
 ) -> Whereabouts:
     where = Whereabouts()
     told: list[events.Event] = []
@@ -69,7 +92,8 @@ def _work(
         "stages", str(run.root), str(locations.cache()), *stages, trial=selection.trial
     )
     try:
-        supervision.run_worker(environment, request, run.read_job().decisions, run.log, follow)
+        decisions = run.read_job().decisions
+        supervision.run_worker(environment, request, decisions, run.log, follow, nodes)
         for event in [] if run.has_ended() else told:  # the worker could not write them itself
             events.append(run.events, event)
     except OarlockError as problem:

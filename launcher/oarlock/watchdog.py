@@ -1,6 +1,7 @@
 """Tell a worker that hangs from one that is slow, and from a machine that was asleep."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import psutil
@@ -15,8 +16,11 @@ _SLOW_STEP = 3  # times the longest so far
 
 
 class Watchdog:
-    def __init__(self, pid: int, hang_seconds: float | None) -> None:
-        self._process, self._configured = psutil.Process(pid), hang_seconds
+    def __init__(
+        self, pid: int, hang_seconds: float | None, other_ranks: Callable[[], float] = float
+    ) -> None:
+        """`other_ranks` gives the processor seconds that they have used."""
+        self._pid, self._configured, self._other_ranks = pid, hang_seconds, other_ranks
         self._clock, self._cpu = time.monotonic(), 0.0
         self._waited = self._longest_gap = 0.0
         self.silent_seconds = 0.0
@@ -45,8 +49,13 @@ class Watchdog:
         return self._waited > limit or spins
 
     def _cpu_seconds(self) -> float:
-        total = 0.0
-        with suppress(psutil.Error):
-            for process in (self._process, *self._process.children(recursive=True)):
-                total += sum(process.cpu_times()[:2])
-        return total
+        return cpu_seconds(self._pid) + self._other_ranks()
+
+
+def cpu_seconds(pid: int) -> float:
+    total = 0.0
+    with suppress(psutil.Error):
+        worker = psutil.Process(pid)
+        for process in (worker, *worker.children(recursive=True)):
+            total += sum(process.cpu_times()[:2])
+    return total

@@ -7,11 +7,14 @@ import traceback
 from .findings import Finding, error
 
 OUT_OF_MEMORY = "out-of-memory"
+RANK_LOST = "rank-lost"
 
 _NO_MEMORY = re.compile(
     r"MemoryError|std::bad_alloc|ResourceExhausted|Out of memory error|Cannot allocate memory"
     r"|Pointer \w+ should not be null"  # Paddle's word for an allocation that failed unchecked
     r"|[Mm]emory allocation (of \d+ bytes )?(still )?failed|cannot allocate memory for thread-local"
+    r"|CUDA error\(2\)|cudaErrorMemoryAllocation|CU(DNN|BLAS)_STATUS_ALLOC_FAILED"
+    r"|Cuda failure (2 )?'out of memory'"  # NCCL's
 )
 _FULL_DISK = (errno.ENOSPC, errno.EFBIG, getattr(errno, "EDQUOT", errno.ENOSPC))
 _IN_THE_RECIPE = "Declare the recipe's batch, and the record will be named."
@@ -55,7 +58,7 @@ def out_of_memory(evidence: str) -> Finding:
 def of_exception(problem: BaseException, *, in_worker: bool) -> Finding:
     said = f"{type(problem).__name__}: {problem}"
     if isinstance(problem, MemoryError) or is_out_of_memory(said):
-        return out_of_memory(_summary(said))
+        return out_of_memory(summary(said))
     if isinstance(problem, OSError) and problem.errno in _FULL_DISK:
         fix = "Free some space. `oarlock resume` then goes on from the last checkpoint."
         return error(
@@ -66,12 +69,12 @@ def of_exception(problem: BaseException, *, in_worker: bool) -> Finding:
         return error("file-error", problem.strerror.lower(), fix, problem.filename)
     for pattern, meaning, fix in _PADDLE_ERRORS if in_worker else ():
         if re.search(pattern, said):
-            return error("paddle-error", f"{meaning}\n{_summary(said)}\nThe log has the rest.", fix)
+            return error("paddle-error", f"{meaning}\n{summary(said)}\nThe log has the rest.", fix)
     trace = "".join(traceback.format_exception(problem)).rstrip()
     fix = f"This is a fault in Oarlock{' or the recipe' if in_worker else ''}. Please report it."
     return error("bug", f"unexpected {type(problem).__name__}\n{trace}", fix)
 
 
-def _summary(said: str) -> str:
+def summary(said: str) -> str:
     """Paddle may put a C++ stack before its message."""
     return said.rpartition("Error Message Summary:")[2].strip("-\n ").partition("\n")[0][:300]

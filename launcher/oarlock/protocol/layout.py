@@ -40,6 +40,9 @@ class RunLayout:
     def log(self) -> Path:
         return self.root / "worker.log"
 
+    def log_of(self, rank: int) -> Path:
+        return self.root / "ranks" / f"{rank}.log" if rank else self.log
+
     @property
     def code(self) -> Path:
         return self.root / "code"

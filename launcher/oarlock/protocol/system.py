@@ -59,6 +59,10 @@ def venv_python(venv: Path) -> Path:
     return venv / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 
 
+def cuda_driver_library() -> str:
+    return "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+
+
 def user_shell() -> str:
     if sys.platform == "win32":
         return os.environ.get("COMSPEC", "cmd.exe")

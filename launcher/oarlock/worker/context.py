@@ -38,7 +38,10 @@ class Context:
         self.options = request.options
         self.findings: dict[Finding, None] = {}  # an ordered set
         self._channel = channel
-        self._is_logged = request.action != "predict"  # predicting leaves the run as it was
+        self.rank, self.store = request.rank, request.store
+        # Predicting leaves the run as it was, and training leaves it to rank 0.
+        self._is_logged = request.action != "predict" and self.rank == 0
+        self._unread: list[dict[str, Any]] = []
         self._last_progress = self._last_sent = 0.0
         self._held: list[Tensors] | None = None
         self._scratch_dir = request.scratch_dir
@@ -107,11 +110,26 @@ class Context:
         `instead` says how to do without it, should the download fail.
         """
         self._send(events.make("needs_base", name=name, cached_only=cached_only))
-        answer = json.loads(sys.stdin.readline())
+        answer = self.receive("path", "findings")
         if "findings" in answer:
             found = (from_json(Finding, one) for one in answer["findings"])
             raise SetupError(*(replace(one, fix=f"{one.fix} {instead}".strip()) for one in found))
         return str(answer["path"])
+
+    def send(self, kind: str, /, **fields: Any) -> None:
+        """To the launcher alone, and not into the run's log."""
+        self._send(events.make(kind, **fields))
+
+    def receive(self, *keys: str) -> dict[str, Any]:
+        """The launcher's next message that has one of these keys."""
+        while True:
+            for message in self._unread:
+                if not message.keys().isdisjoint(keys):
+                    self._unread.remove(message)
+                    return message
+            if not (line := sys.stdin.readline()):
+                raise KeyboardInterrupt  # the launcher has gone
+            self._unread.append(json.loads(line))
 
     def with_machine(self, digest: str, model: Value) -> Keyed[Value]:
         """A model as an argument of a cached function. Its output also depends on the machine."""

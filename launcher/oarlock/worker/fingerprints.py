@@ -5,7 +5,7 @@ from pathlib import Path
 
 from oarlock.protocol.errors import Refused
 from oarlock.protocol.files import file_sha256, json_sha256, read_json, write_json
-from oarlock.protocol.findings import error
+from oarlock.protocol.findings import Finding, error
 
 from .context import Context
 
@@ -38,11 +38,19 @@ def record(
             changed = sorted(name for name in {*then, *now} if then.get(name) != now.get(name))
             names = ", ".join(changed[:_SHOWN]) + (" and more" if len(changed) > _SHOWN else "")
             message = f"{part} has changed since this run began\nChanged, added or gone: {names}."
-            findings.append(error("inputs-changed", message, "Put it back, or start a new run."))
+            finding = error("inputs-changed", message, "Put it back, or start a new run.")
+            findings.append(_on_another_node(part, names) if context.rank else finding)
     if findings:
         raise Refused(*findings)
-    write_json(file, {"version": 1, "parts": {**earlier, **parts}, "files": files or {}})
+    if context.rank == 0:
+        write_json(file, {"version": 1, "parts": {**earlier, **parts}, "files": files or {}})
     context.emit("fingerprints", values={part: _digest(one) for part, one in parts.items()})
+
+
+def _on_another_node(part: str, names: str) -> Finding:
+    message = f"{part} differs from the first node's\nChanged, added or gone: {names}."
+    fix = "Copy it from the first node, run `oarlock resume` there, and join again."
+    return error("node-differs", message, fix)
 
 
 def _digest(digests: Mapping[str, str]) -> str:

@@ -1,21 +1,23 @@
 """The one training loop that all recipes share."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Generic
 
 from oarlock.protocol.errors import Stopped
 from oarlock.protocol.findings import error, note
 
-from . import evaluation, interruption, resuming, settings
+from . import evaluation, interruption, precision, resuming, settings
 from .checkpoints import Checkpoint, Checkpoints, Progress, Which
-from .examples import Item
+from .examples import Example, Item
 from .guards import diagnosis, learning, memory
 from .guards.contract import BadBatch
 from .guards.divergence import DivergenceGuard
 from .guards.health import Diverged
 from .optimizer import PhaseOptimizer
+from .parallel import leading
 from .splits import Splits
-from .stepping import Stepper
+from .stepping import Outcome, Stepper
 from .task import Start, Task
 from .tensors import load_weights, weights_of
 
@@ -25,6 +27,7 @@ class Trainer(Generic[Item]):
         self.task, self.context, self.config = task, task.context, task.context.config
         self.model, self.moments, self.dev = start.model, start.moments, splits.dev
         self.stepper = Stepper(task, start.model, splits)
+        self.ranks = leading.for_run(self.stepper)
         self.lr = settings.learning_rate(task)
         self.checkpoints = Checkpoints(self.context.run.checkpoints)
         self.guard = DivergenceGuard(self.stepper, self.checkpoints)
@@ -32,6 +35,9 @@ class Trainer(Generic[Item]):
     def run(self) -> Progress:
         """Train from the start, or from the last checkpoint if the run has one."""
         saved = resuming.newest_usable(self.checkpoints, self.context)
+        has_work = not (saved and saved.progress.finished)
+        if has_work:
+            self.ranks.begin()
         progress = self._restore(saved) if saved else self._begin()
         del saved
         self.micro_batches = memory.Schedule(self.stepper, progress.step)
@@ -42,6 +48,8 @@ class Trainer(Generic[Item]):
                     self._end_phase(progress)
                 except Diverged as cause:
                     progress = self._roll_back(progress, cause)
+            if has_work:
+                self.ranks.finish()
         self.checkpoints.remove("good", "previous")
         self.guard.require_recovery(progress)
         return progress
@@ -66,6 +74,7 @@ class Trainer(Generic[Item]):
     def _train_phase(self, progress: Progress) -> None:
         train, phase = self.config.train, self.stepper.plan[progress.phase]
         self.stepper.enter(phase)
+        self.ranks.enter(progress.phase)
         optimizer = PhaseOptimizer(self.stepper.trained(), phase, train, self.moments)
         self.stepper.use_micro_batches(self.micro_batches.at(progress.step))
         self.context.emit("phase", name=phase.name, step=progress.step, steps=phase.steps)
@@ -87,22 +96,21 @@ class Trainer(Generic[Item]):
         """One step: its gradients are checked, clipped and applied. A skipped one has no values."""
         stepper, step, health = self.stepper, progress.step, progress.health
         stepper.use_micro_batches(self.micro_batches.at(step))
-        batch, statistics = self.guard.batch_at(step, progress), stepper.statistics()
+        batch = self.guard.batch_at(step, progress)
         if not batch:
             return {}
-        try:
-            values = {**stepper.run(batch, step), "grad_norm": stepper.gradient_norm()}
-        except BadBatch as fault:
-            finding = diagnosis.broken_contract(fault, batch, lambda one: stepper.run([one], step))
-            raise Stopped(finding) from None
-        if not stepper.is_finite(values["loss"] + values["grad_norm"]):
-            stepper.undo(statistics)
+        outcome = self._take(batch, progress)
+        if not outcome.is_finite:
+            stepper.undo(outcome.before)
             self.guard.skip(batch, progress)
             return {}
-        if self.guard.skip_outlier(batch, statistics, progress):
+        if self.guard.skip_outlier(batch, outcome, progress):
             return {}
-        if self.guard.repeat_skip(statistics, progress):
+        if self.guard.repeat_skip(outcome.before, progress):
             return {}
+        values = dict(outcome.values)
+        if health.loss_scale:
+            values["loss_scale"] = health.loss_scale
         values["lr"] = self.lr * health.rate * stepper.phase.schedule(progress.phase_step)
         optimizer.step(values["lr"], values["grad_norm"])
         health.applied += 1
@@ -112,6 +120,17 @@ class Trainer(Generic[Item]):
         if is_proven and not self.guard.will_be_undone(step):
             self.checkpoints.link("last", "good")
         return {f"train/{name}": value for name, value in values.items()}
+
+    def _take(self, batch: list[Example[Item]], progress: Progress) -> Outcome:
+        stepper, step = self.stepper, progress.step
+        take = partial(self.ranks.take, batch, step)
+        try:
+            if self.config.train.precision == "float16":
+                return precision.scaled(stepper, take, progress.health)
+            return take(1.0)
+        except BadBatch as fault:
+            finding = diagnosis.broken_contract(fault, batch, lambda one: stepper.run([one], step))
+            raise Stopped(finding) from None
 
     def _keep(
         self, progress: Progress, optimizer: PhaseOptimizer, scores: dict[str, float] | None

@@ -31,6 +31,7 @@ def main() -> NoReturn:
     channel = _take_standard_output()
     request = from_json(Request, json.loads(sys.stdin.readline()))
     job = from_json(Job, read_json(RunLayout(Path(request.run_dir)).job))
+    paddle_setup.set_flags(job.decisions, request.rank % job.config.ranks.per_node)
     context = Context(job, request, channel)
     status, exit_status, findings = _outcome(context, request)
     for finding in findings:
@@ -93,6 +94,7 @@ def _predict(task: Task[Any], request: Request) -> None:
     context = task.context
     folder = Path(request.output_dir or ".")
     failed = False
+    paddle_setup.take_card(context)
     for prediction in task.predict(context.run.model, request.inputs, folder):
         context.emit("prediction", value=prediction)
         failed = failed or "error" in prediction

@@ -6,18 +6,19 @@ from functools import partial
 from pathlib import Path
 from weakref import WeakSet
 
-import paddle
 from paddle.utils import unique_name
 
 from oarlock.protocol.errors import Refused
 from oarlock.protocol.files import atomic_folder
 from oarlock.protocol.findings import error, warning
 
+from . import device, precision
 from .checkpoints import Checkpoints
 from .evaluation import measure
 from .examples import Example, Item
 from .guards.contract import FIX, BadBatch
 from .loop import Trainer
+from .parallel.following import follow
 from .randomness import reseed
 from .settings import batch_size
 from .splits import Splits, items_of
@@ -35,6 +36,8 @@ def trial(task: Task[Item], splits: Splits[Item]) -> str:
 
 def train(task: Task[Item], splits: Splits[Item]) -> str:
     context = task.context
+    if context.rank:
+        return follow(context, lambda: Stepper(task, _build(task, splits).model, splits))
     progress = Trainer(task, _build(task, splits), splits).run()
     best = Checkpoints(context.run.checkpoints).load("best")
     context.emit("weights", sha256=weights_sha256(best.weights), step=progress.best_step)
@@ -91,7 +94,8 @@ def _assess(
 
 def _build(task: Task[Item], splits: Splits[Item]) -> Start:
     task.context.activity("building the model")
-    paddle.set_device(task.context.job.decisions.device)
+    device.take(task.context)
+    precision.verify(task.context)
     reseed(task.context.config.seed, "build")
     with unique_name.guard():  # parameters get the names that a fresh process would give them
         try:

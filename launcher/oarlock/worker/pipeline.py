@@ -27,7 +27,8 @@ class Pipeline(Generic[Item]):
             # The later stages need the examples, so those that make them are never skipped.
             is_skipped = position > self._last or (is_earlier and name in ("train", "evaluate"))
             # The trial has no place among the declared stages, whose numbers scripts rely on.
-            if name == "train" and (self._wants_trial or not (is_skipped or self._has_trained())):
+            is_tried = self._wants_trial or not (is_skipped or self._has_trained())
+            if name == "train" and is_tried and self._context.rank == 0:
                 self._report_on("trial", partial(self._with_model, "trial"))
             if is_skipped:
                 self._context.emit("stage", name=name, status="skipped", seconds=0.0)

@@ -10,7 +10,7 @@ from oarlock.protocol.errors import Refused, UsageError
 from oarlock.protocol.findings import error, note, warning
 from oarlock.protocol.job import Base
 
-from . import fingerprints, opened, phases, splits
+from . import fingerprints, opened, paddle_setup, phases, splits
 from .cache import NotCached
 from .examples import BadRecord, Example, Item
 from .splits import Splits
@@ -115,6 +115,7 @@ class Preparation(Generic[Item]):
         if not base.path:
             return {}
         context.base = base
+        paddle_setup.take_card(context)
         context.activity(f"loading the base {base.name}")
         try:
             files, parameters = task.check_base(base)

@@ -54,7 +54,9 @@ class Trial(Generic[Item]):
             stepper.enter(phase)
             self._context.activity(f"trying a step of {phase.name}")
             seconds += phase.steps * self._seconds_a_step()
-        peak = resident + max(one.at(stepper.micro_batch_size) for one in needs)
+        size, ranks = stepper.micro_batch_size, self._context.config.ranks
+        seconds /= min(ranks.count, stepper.micro_batches_in(stepper.batch_size))
+        peak = ranks.per_node * (resident + max(one.of_host(size) for one in needs))
         disk = _CHECKPOINTS_AT_ONCE * max(one.checkpoint for one in needs)
         steps = sum(phase.steps for phase in stepper.plan)
         estimates = {
@@ -63,10 +65,13 @@ class Trial(Generic[Item]):
             "memory_bytes": peak,
             "disk_bytes": disk,
         }
+        room = f"{peak / 1e9:.1f} GB of memory, {disk / 1e9:.1f} GB of disk"
+        if needs[0].on_gpu:
+            estimates["gpu_memory_bytes"] = card = max(one.weights + one.at(size) for one in needs)
+            room = f"{card / 1e9:.1f} GB on the GPU, {room}"
         self._context.emit("trial", values=estimates)
         self._warn_of_disk(disk)
         took = f"{seconds / 60:.0f} min" if seconds > 90 else f"{seconds:.0f} s"
-        room = f"{peak / 1e9:.1f} GB of memory, {disk / 1e9:.1f} GB of disk"
         return f"{steps} steps: about {took}, {room}"
 
     def _seconds_a_step(self) -> float:

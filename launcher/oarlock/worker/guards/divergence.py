@@ -10,7 +10,7 @@ from oarlock.protocol.findings import error, warning
 
 from ..checkpoints import Checkpoints, Progress
 from ..examples import Example, Item
-from ..stepping import Stepper
+from ..stepping import Outcome, Stepper
 from ..tensors import Tensors
 from . import diagnosis, recoveries
 from .health import Diverged
@@ -46,9 +46,11 @@ class DivergenceGuard(Generic[Item]):
         health.last_hit = health.last_hit if guilty else step
         self._skip(what, batch, guilty, progress)
 
-    def skip_outlier(self, batch: list[Example[Item]], before: Tensors, progress: Progress) -> bool:
+    def skip_outlier(
+        self, batch: list[Example[Item]], outcome: Outcome, progress: Progress
+    ) -> bool:
         """Whether the step is undone, because one record would ruin a batch-norm statistic."""
-        stepper, step, after = self._stepper, progress.step, self._stepper.statistics()
+        stepper, step, before, after = self._stepper, progress.step, outcome.before, outcome.after
         name = self._limits.enabled and len(batch) > 2 and _leap(before, after)
         if not name:
             return False

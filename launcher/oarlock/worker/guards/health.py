@@ -27,6 +27,8 @@ class Health:
     streak: int = 0  # high losses in a row
     awaits_proof: bool = False  # the last checkpoint is good if the step after it is calm
     layers: dict[str, int] = field(default_factory=dict)  # their checksums at the phase's start
+    loss_scale: float | None = None  # of a run in float16
+    steps_at_scale: int = 0
 
     @property
     def usual(self) -> float:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import paddle
-
 from oarlock.protocol import events, system
 from oarlock.protocol.findings import warning
 
+from .. import device, precision
+from ..context import Context
 from ..examples import Example, Item
 from ..splits import items_of
 from ..stepping import Stepper
@@ -27,11 +27,19 @@ class Needs:
     weights: int
     trained: int
     example: int  # what the forward pass keeps for the largest one
+    on_gpu: bool = False
 
     def at(self, size: int) -> int:
+        """Of the device's memory."""
+        activations = round(_BACKWARD_FACTOR * self.example * size)
+        if self.on_gpu:  # gradients and moments; checkpoints are put together on the host
+            return 3 * self.trained + activations
         held = 5 * self.trained  # gradients, Adam's two moments, and their copy from a checkpoint
         saving = 2 * self.checkpoint
-        return held + max(round(_BACKWARD_FACTOR * self.example * size), saving)
+        return held + max(activations, saving)
+
+    def of_host(self, size: int) -> int:
+        return 2 * self.trained + 2 * self.checkpoint if self.on_gpu else self.at(size)
 
     @property
     def checkpoint(self) -> int:
@@ -40,20 +48,22 @@ class Needs:
 
 def measure(stepper: Stepper[Item], largest: Sequence[Example[Item]]) -> Needs:
     """Under the stepper's present phase."""
-    with stepper.untraced():
+    name = stepper.context.job.decisions.device
+    with stepper.untraced(), precision.casting(stepper.context):
         stepper.set_modes()
-        before = _allocated()
+        before = device.allocated_bytes(name)
         terms = stepper.task.loss(stepper.model, items_of(largest[:1]))
-        kept = _allocated() - before
+        kept = device.allocated_bytes(name) - before
         del terms
     state = stepper.model.state_dict().values()
-    return Needs(sum(map(_bytes, state)), sum(map(_bytes, stepper.trained().values())), kept)
+    trained = sum(map(_bytes, stepper.trained().values()))
+    return Needs(sum(map(_bytes, state)), trained, kept, on_gpu=name == "gpu")
 
 
 def fit(stepper: Stepper[Any], needs: Sequence[Needs]) -> None:
     """Make the choice that `Schedule` starts from."""
     context, wanted = stepper.context, stepper.micro_batch_size
-    free = system.available_memory()
+    free, ranks = _free_for_a_rank(context), context.config.ranks.count
     if not context.config.guards.enabled or free is None:
         return
 
@@ -61,13 +71,15 @@ def fit(stepper: Stepper[Any], needs: Sequence[Needs]) -> None:
         return all(one.at(size) <= _USABLE_SHARE * free for one in needs)
 
     # Of the sizes that give the same number of micro-batches, the most even one.
-    even = {-(-stepper.batch_size // parts) for parts in range(1, stepper.batch_size + 1)}
+    counts = range(ranks, stepper.batch_size + ranks, ranks)
+    even = {-(-stepper.batch_size // count) for count in counts}
     size = wanted if fits(wanted) else max((n for n in even if n < wanted and fits(n)), default=1)
     if context.decide(DECISION, lambda: size) == size and not fits(wanted):
         needed = max(one.at(wanted) for one in needs)
+        place = " on the GPU" if needs[0].on_gpu else " for each rank" if ranks > 1 else ""
         message = (
             f"{wanted} {stepper.task.unit} at once need about {needed / 1e9:.1f} GB, "
-            f"and {free / 1e9:.1f} GB is free\n"
+            f"and {free / 1e9:.1f} GB is free{place}\n"
             f"Each batch of {stepper.batch_size} is summed from micro-batches of {size}."
         )
         fix = None if fits(size) else "Even that may not fit: free memory, or use a smaller base."
@@ -100,8 +112,12 @@ def _halved(step: int, size: int) -> list[int]:
     return [step, -(-size // 2)]
 
 
-def _allocated() -> int:
-    return int(paddle.base.core.host_memory_stat_current_value("Allocated", 0))
+def _free_for_a_rank(context: Context) -> int | None:
+    """The other ranks have not started yet. Each will have a card, or a share of the host."""
+    if context.job.decisions.device == "gpu":
+        return device.free_card_bytes()
+    free, sharing = system.available_memory(), context.config.ranks.per_node
+    return free and max(0, free - (sharing - 1) * system.resident_memory()) // sharing
 
 
 def _bytes(tensor: Any) -> int:
