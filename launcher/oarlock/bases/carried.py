@@ -1,6 +1,7 @@
 """Bases in a fetched folder: put them there, and take them from there in place of a download."""
 
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from oarlock import locations
@@ -10,7 +11,7 @@ from oarlock.protocol.findings import error
 
 FOLDER = "bases"
 
-_RECORD = ".sha256.json"  # written last, so that a copy that broke off doesn't count
+_RECORD = "oarlock-sha256.json"  # written last, so that a copy that broke off doesn't count
 
 
 def put(files: list[Path], key: str, folder: Path) -> None:
@@ -29,6 +30,15 @@ def held(key: str, folder: Path) -> dict[str, str]:
         return dict(read_json(folder / FOLDER / key / _RECORD))
     except (OSError, ValueError, TypeError):
         return {}
+
+
+def damaged(folder: Path) -> Iterator[Path]:
+    for place in sorted((folder / FOLDER).glob("[!.]*")):
+        if not (digests := held(place.name, folder)):
+            yield place / _RECORD
+        for name, digest in digests.items():
+            if not (file := place / name).is_file() or file_sha256(file) != digest:
+                yield file
 
 
 def take(name: str, key: str, folder: Path, target: Path) -> None:

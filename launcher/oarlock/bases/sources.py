@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import urlencode, urlsplit
 
+from oarlock import redaction
 from oarlock.protocol.config import NamedBase, Recipe
 
 MIRROR = "OARLOCK_MIRROR"
@@ -63,6 +64,7 @@ def is_hugging_face(url: str) -> bool:
 
 
 def route(url: str) -> Route:
+    url = redaction.restored(url)
     mirror, endpoint = os.environ.get(MIRROR), os.environ.get("HF_ENDPOINT")
     mirrored = f"{mirror.rstrip('/')}/{url.partition('://')[2]}" if mirror else url
     if not is_hugging_face(url):

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,6 +25,7 @@ _PAUSE_SECONDS = 0.3
 _LONGEST_PAUSE_SECONDS = 30
 _PASSING_STATUSES = (408, 416, 429, 500, 502, 503, 504)
 _BLOCK = 1 << 16
+_PEEKED_BLOCKS = 2000
 _BREAKS_OFF = "the transfer keeps breaking off"
 
 
@@ -50,6 +52,18 @@ def get_json(route: Route) -> Any:
                 raise _Passing(_BREAKS_OFF) from None
 
     return _retrying(attempt, lambda: 0)
+
+
+def peek(route: Route) -> tuple[int, str]:
+    """The status and the start of a page, from this host alone: no redirect is followed."""
+    try:
+        with _request(route, {}, follow=False) as response:
+            blocks = islice(response.iter_content(_BLOCK), _PEEKED_BLOCKS)
+            return response.status_code, b"".join(blocks).decode(errors="replace")
+    except requests.RequestException as problem:
+        raise TransferFailed(_cause(problem)) from None
+    except OSError as problem:
+        raise TransferFailed(str(problem)) from None
 
 
 def download(route: Route, partial: Path, progress: Progress) -> str | None:
@@ -148,20 +162,24 @@ def _extent(response: requests.Response, done: int) -> tuple[int, int | None]:
     return start, start + int(length) if length.isdecimal() and not _is_encoded(response) else None
 
 
-def _get(route: Route, headers: dict[str, str]) -> requests.Response:
+def _request(route: Route, headers: dict[str, str], *, follow: bool = True) -> requests.Response:
     headers = {"Accept-Encoding": "identity", "User-Agent": "oarlock", **route.headers, **headers}
-    timeout = (_CONNECT_SECONDS, route.read_seconds)
     try:
-        response = requests.get(
+        return requests.get(
             route.url,
             headers=headers,
             stream=True,
-            timeout=timeout,
+            timeout=(_CONNECT_SECONDS, route.read_seconds),
+            allow_redirects=follow,
             verify=route.verify,
             proxies={"all": route.proxy} if route.proxy else None,
         )
     except ValueError as problem:  # nothing was sent, so another try would end the same way
         raise TransferFailed(_invalid_part(problem)) from None
+
+
+def _get(route: Route, headers: dict[str, str]) -> requests.Response:
+    response = _request(route, headers)
     if response.ok:
         return response
     response.close()

@@ -28,9 +28,7 @@ from .reply import Reply
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("action", choices=list(_ACTIONS))
-    parser.add_argument(
-        "name", nargs="?", help="an environment, a recipe or a folder; all that ship by default"
-    )
+    add_name(parser)
     parser.add_argument("--variant", help=f"{DEFAULT_VARIANT} by default; lock takes all")
     parser.add_argument("--upgrade", action="store_true", help="lock the newest versions that fit")
     deriving = parser.add_argument_group("lock a variant of your own, for a newer card")
@@ -43,15 +41,21 @@ def configure(parser: ArgumentParser) -> None:
     )
 
 
+def add_name(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "name", nargs="?", help="an environment, a recipe or a folder; all that ship by default"
+    )
+
+
 def run(arguments: Namespace, display: Display) -> Reply:
     derives = arguments.action == "lock" and arguments.index is not None
     if not derives and (arguments.index or arguments.paddle or arguments.output):
         message = "--index, --paddle and --output are for deriving a variant"
         raise UsageError(error("usage", message, "Write: oarlock env lock NAME --index URL"))
-    return _ACTIONS[arguments.action](_chosen(arguments.name), arguments, display)
+    return _ACTIONS[arguments.action](named(arguments.name), arguments, display)
 
 
-def _chosen(name: str | None) -> list[Declaration]:
+def named(name: str | None) -> list[Declaration]:
     if name is None:
         return [declaration.load(folder) for folder in declaration.bundled_folders()]
     name = name.removeprefix("recipe=")

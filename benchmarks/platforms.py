@@ -1,0 +1,66 @@
+"""Dry-run each lock's install for the platforms and Pythons that the docs name.
+
+A package may come as source only if it does so on Linux x86-64 too, where that is really built.
+The exit status is 1 if a `cpu` lock fails for Windows, or for macOS on Apple silicon.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from oarlock.environments import declaration, mirrors
+from oarlock.environments.declaration import Declaration
+
+LINUX = "x86_64-manylinux_2_28"
+REQUIRED = ("x86_64-pc-windows-msvc", "aarch64-apple-darwin")
+OTHERS = ("x86_64-apple-darwin", "aarch64-manylinux_2_28")
+PYTHONS = ("3.10", "3.11", "3.12")
+MACOS = "14.0"
+
+
+def uv(*words: str | Path) -> subprocess.CompletedProcess[str]:
+    variables = {**mirrors.uv_variables(os.environ), "MACOSX_DEPLOYMENT_TARGET": MACOS}
+    command = [find_uv_bin(), "pip", *words]
+    return subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
+
+
+def sources(lock: Path, where: list[str], scratch: Path) -> set[str]:
+    listing = scratch / "pylock.toml"
+    listing.unlink(missing_ok=True)
+    uv("compile", lock, "--no-deps", "--output-file", listing, *where).check_returncode()
+    packages = declaration.parse_toml(listing)["packages"]
+    return {one["name"] for one in packages if not one.get("wheels")}
+
+
+def obstacle(declared: Declaration, variant: str, platform: str, python: str) -> str:
+    lock, version = declared.lock(variant), f"--python-version={python}"
+    where = [f"--python-platform={platform}", version]
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        done = uv("sync", lock, "--dry-run", "--require-hashes", f"--target={name}", *where)
+        if done.returncode:
+            return " ".join(done.stderr.partition("Because")[2].split()[:14]) or done.stderr
+        usual = sources(lock, [f"--python-platform={LINUX}", version], scratch)
+        unusual = sources(lock, where, scratch) - usual
+    return f"no wheel of {', '.join(sorted(unusual))}" if unusual else ""
+
+
+def main() -> int:
+    failures = 0
+    for declared in map(declaration.load, declaration.bundled_folders()):
+        for variant in declared.variants:
+            is_bound = declared.needs_of(variant).platforms
+            for platform in [LINUX] if is_bound else [LINUX, *REQUIRED, *OTHERS]:
+                found = {one: obstacle(declared, variant, platform, one) for one in PYTHONS}
+                said = "; ".join(f"{python}: {why}" for python, why in found.items() if why)
+                failures += bool(said) and variant == "cpu" and platform in REQUIRED
+                print(f"{declared.name:<14}{variant:<13}{platform:<25}{said or 'ok'}", flush=True)
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Check this machine against each lock, building nothing and downloading nothing."""
