@@ -3,7 +3,7 @@ MAKEFLAGS += --no-print-directory
 PYTHON ?= python3
 
 # Users' text reaches the command as typed: neither make nor the shell may expand it.
-unexport RECIPE DATA BASE ARGS
+unexport RECIPE DATA BASE ARGS RUN EXTRAS
 quote = '$(subst ','\'',$(1))'
 option = $(if $(value $(2)),$(call quote,$(1)=$(value $(2))))
 
@@ -23,13 +23,14 @@ LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header 
 SUITES := test-commands test-speech test-samples test-launcher test-entities test-images
 SAMPLES := $(patsubst %,tests/end_to_end/test_%.py,samples soak tutorial)
 
-.PHONY: help install install-dev finetune check test lint lock soak $(SUITES)
+.PHONY: help install install-dev finetune check reproduce test test-ray lint lock soak $(SUITES)
 .PHONY: bench bench-voice bench-alignment bench-entities bench-images bench-check bench-guards
 
 help:
 	@echo 'make finetune RECIPE=name [DATA=path] [BASE=name] [ARGS="overrides"]'
 	@echo 'make check     the same, but only what comes before training'
-	@echo 'make install   put the command at .venv/bin/oarlock'
+	@echo 'make reproduce RUN=id [DATA=path] [ARGS="overrides"]'
+	@echo 'make install   put the command at .venv/bin/oarlock; EXTRAS="optuna ray slurm" adds these'
 	@echo 'make test      linters and tests'
 	@echo 'make lint      linters alone'
 	@echo 'make soak      kill 50 runs at random moments, and resume each'
@@ -37,13 +38,16 @@ help:
 	@echo "make lock      lock the launcher's own dependencies again"
 
 install:
-	@$(PYTHON) $(ROOT)/scripts/bootstrap.py
+	@$(PYTHON) $(ROOT)/scripts/bootstrap.py $(call option,--extras,EXTRAS)
 
 install-dev:
-	@$(PYTHON) $(ROOT)/scripts/bootstrap.py --dev
+	@$(PYTHON) $(ROOT)/scripts/bootstrap.py --dev $(call option,--extras,EXTRAS)
 
 finetune check: install
 	@cd $(HERE) && exec $(BIN)/oarlock $@ $(OVERRIDES)
+
+reproduce: install
+	@cd $(HERE) && exec $(BIN)/oarlock $@ $(call quote,$(value RUN)) $(OVERRIDES)
 
 lint: install-dev
 	cd $(ROOT) && .venv/bin/ruff check . && .venv/bin/ruff format --check .
@@ -73,6 +77,10 @@ test-entities:
 test-images:
 	$(call test_inside,paddlehub,tests/recipes/hub_image)
 
+test-ray:
+	@$(PYTHON) $(ROOT)/scripts/bootstrap.py --dev --extras=ray
+	cd $(ROOT) && .venv/bin/pytest tests/end_to_end/ray_cluster.py
+
 soak: install
 	cd $(ROOT) && .venv/bin/python -m benchmarks.soak
 
@@ -101,3 +109,4 @@ lock: install
 	cd $(ROOT) && $(LOCK) --group dev -c locks/launcher.lock -o locks/dev.lock
 	cd $(ROOT) && $(LOCK) --group worker-test -o locks/worker-test.lock
 	cd $(ROOT) && $(LOCK) --group build -o locks/build-constraints.txt
+	cd $(ROOT) && .venv/bin/python scripts/lock_extras.py

@@ -2,21 +2,26 @@
 
 import filecmp
 import shutil
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from oarlock import restarts
+from oarlock import redaction, restarts
+from oarlock.comparison import verdicts
 from oarlock.environments.builds import Environment
 from oarlock.observer import Observer
 from oarlock.protocol import events, explanations
 from oarlock.protocol.errors import OarlockError
 from oarlock.protocol.files import atomic_file, write_json
 from oarlock.protocol.findings import Finding, note, warning
-from oarlock.runs import snapshot
+from oarlock.runs import lookup, snapshot, stored_inputs
 from oarlock.runs.folder import Run
 from oarlock.runs.result import Result
 from oarlock.stages import Selection
+from oarlock.tracking import gauges
 from oarlock.tracking.mirror import Mirror
+
+ALREADY_DONE = note("already-done", "the run had already finished")
 
 
 def attempt(
@@ -30,7 +35,11 @@ def attempt(
     with run.exclusive():
         mirror = Mirror(run) if tracked else None
         try:
-            restarts.supervise(run, environment, selection, observer)
+            if lookup.is_check(run):
+                restarts.supervise(run, environment, selection, observer)
+            else:
+                with gauges.sampling(run):
+                    restarts.supervise(run, environment, selection, _keeping_data(run, observer))
             return _conclude(run, mirror, observer)
         except OSError as problem:  # such as a full disk, on which the run cannot say so itself
             if mirror:
@@ -43,11 +52,33 @@ def conclude_again(run: Run, observer: Observer) -> Result:
     """For a run whose stages are all done: deliver whatever has not arrived."""
     with run.exclusive():
         result = _conclude(run, Mirror(run), observer)
-    result.findings.append(note("already-done", "the run had already finished"))
+    result.findings.append(ALREADY_DONE)
     return result
 
 
+def report(run: Run, findings: Iterable[Finding], observer: Observer) -> None:
+    for finding in findings:
+        event = events.make("finding", finding=finding.to_json())
+        events.append(run.events, event)
+        observer(event)
+
+
+def _keeping_data(run: Run, observer: Observer) -> Observer:
+    """The data is stored as soon as it has been read, before anyone can change it."""
+    is_wanted = run.read_job().config.tracking.store_data
+
+    def follow(event: events.Event) -> None:
+        observer(event)
+        if is_wanted and event["type"] == "fingerprints":
+            report(run, stored_inputs.keep(run, observer), observer)
+
+    return follow
+
+
 def _conclude(run: Run, mirror: Mirror | None, observer: Observer) -> Result:
+    verdicts.record(run)
+    for log in run.logs():
+        redaction.mask_in_place(log)
     output, unlogged = run.read_job().config.output, []
     if output and run.model.is_dir() and not run.result().output:
         unlogged += _copy_model(run, Path(output))

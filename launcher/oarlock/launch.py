@@ -6,21 +6,25 @@ from functools import wraps
 from pathlib import Path
 from typing import ParamSpec
 
-from oarlock import attempts, compute, locations, stages, supervision
+from oarlock import attempts, borrowing, compute, locations, stages, supervision
+from oarlock.comparison.verdicts import TOLERANCE
 from oarlock.config import inputs
 from oarlock.config.composition import Composed
+from oarlock.config.overrides import Override
 from oarlock.environments import builds, declaration
 from oarlock.observer import Observer, ignore
-from oarlock.protocol import events, system
+from oarlock.protocol import events
 from oarlock.protocol.config import Config, Recipe
 from oarlock.protocol.errors import OarlockError, UsageError
 from oarlock.protocol.events import Event
-from oarlock.protocol.findings import error
+from oarlock.protocol.findings import Finding, error
 from oarlock.protocol.job import Request
+from oarlock.reproduction import planning
 from oarlock.runs import consent, creation, lookup
 from oarlock.runs.folder import Run
 from oarlock.runs.result import Result
 from oarlock.spelling import suggestion
+from oarlock.tracking import adoption, retrieval
 
 Arguments = ParamSpec("Arguments")
 
@@ -44,6 +48,7 @@ def finetune(
     *,
     stage: str | None = None,
     stop_stage: str | None = None,
+    ask: consent.Ask = consent.never,
     observer: Observer = ignore,
     tags: Mapping[str, str] | None = None,
     tracked: bool = True,
@@ -51,24 +56,33 @@ def finetune(
 ) -> Result:
     """`tags` go to the MLflow run as they are. Unless `tracked`, the caller mirrors the run."""
     selection = stages.select(composed.config.recipe, stage, stop_stage)
-    resolved = inputs.resolve(composed)
+    resolved = inputs.resolve(composed, find_run=borrowing.finder(ask, observer))
     if selection.follows_training:
         run = _trained_with(resolved.config, selection.first)
         if run.is_finished():
             return attempts.conclude_again(run, observer)
         return attempts.attempt(run, _environment_of(run, observer), selection, observer)
+    tags = adoption.tags() if tags is None else tags
     run, environment = _begin(lookup.runs_folder(), composed, resolved, observer, tags)
     on_begin(run)
     return attempts.attempt(run, environment, selection, observer, tracked=tracked)
 
 
 @_never_raises
-def check(composed: Composed, *, data_only: bool = False, observer: Observer = ignore) -> Result:
+def check(
+    composed: Composed,
+    *,
+    data_only: bool = False,
+    ask: consent.Ask = consent.never,
+    observer: Observer = ignore,
+) -> Result:
     """Everything before training. A check is not a run: it stays out of MLflow and of `last`."""
     recipe = composed.config.recipe
     selection = stages.select(recipe, last="check") if data_only else stages.before_training(recipe)
-    resolved = inputs.resolve(composed, needs_base=not data_only)
-    run, environment = _begin(locations.home() / "checks", composed, resolved, observer)
+    resolved = inputs.resolve(
+        composed, needs_base=not data_only, find_run=borrowing.finder(ask, observer)
+    )
+    run, environment = _begin(lookup.checks_folder(), composed, resolved, observer)
     return attempts.attempt(run, environment, selection, observer, tracked=False)
 
 
@@ -80,19 +94,42 @@ def resume(
     observer: Observer = ignore,
     tracked: bool = True,
 ) -> Result:
-    run = lookup.find(name)
+    run = retrieval.find(name, observer)
     job, earlier = run.read_job(), run.result()
+    if lookup.is_copy(run):
+        return _not_resumable(run, earlier)
     if job.base is None:
         fix = "Start a run with `oarlock finetune`."
         raise UsageError(error("not-a-run", "this folder is a check of data alone", fix, run.root))
     if run.is_finished():
         return attempts.conclude_again(run, observer)
-    consent.require(run, ask)
-    compute.mkl_kernel(job.decisions.mkl_kernel, system.processor())
+    consent.require(run, ask, trains=True)
+    compute.require(job.decisions, declaration.load(run.environment), _variant_of(run))
+    told = _shown(consent.notice(run), observer)
     first = "evaluate" if earlier.weights_sha256 else None
     selection = stages.select(job.config.recipe, first)
     environment = _environment_of(run, observer)
-    return attempts.attempt(run, environment, selection, observer, tracked=tracked)
+    result = attempts.attempt(run, environment, selection, observer, tracked=tracked)
+    return replace(result, findings=list(dict.fromkeys([*told, *result.findings])))
+
+
+@_never_raises
+def reproduce(
+    name: str,
+    overrides: Sequence[Override] = (),
+    *,
+    config_dir: Path | None = None,
+    tolerance: float = TOLERANCE,
+    ask: consent.Ask = consent.never,
+    observer: Observer = ignore,
+) -> Result:
+    """The verdict is in the result's `reproduction`."""
+    original = retrieval.find(name, observer)
+    run, environment, findings = planning.prepare(
+        original, overrides, config_dir=config_dir, tolerance=tolerance, ask=ask, observer=observer
+    )
+    attempts.report(run, findings, observer)
+    return attempts.attempt(run, environment, stages.select(run.read_job().config.recipe), observer)
 
 
 @_never_raises
@@ -106,11 +143,16 @@ def predict(
     observer: Observer = ignore,
 ) -> Result:
     """Predict with the run's own code and environment. Its folder is only read."""
-    run = lookup.find(name)
+    run = retrieval.find(name, observer)
+    if lookup.is_copy(run):
+        retrieval.require_whole(run)
+        retrieval.with_code(run, observer)
+        retrieval.complete(run, run.model, observer=observer)
     run.require_model()
     config = run.read_job().config
     _verify_options(options or {}, config.recipe)
     consent.require(run, ask)
+    told = _shown(consent.notice(run), observer)
     environment = _environment_of(run, observer)
     trained = run.read_job().decisions
     here = compute.choose_again(config, environment.declaration, environment.variant, trained)
@@ -132,7 +174,23 @@ def predict(
     log = locations.cache() / "predict.log"
     log.unlink(missing_ok=True)
     supervision.run_worker(environment, request, here.decisions, log, follow)
-    return replace(Result.of_events(seen), run_id=run.run_id, run_dir=str(run.root))
+    result = Result.of_events(seen)
+    findings = [*told, *here.findings, *result.findings]
+    return replace(result, findings=findings, run_id=run.run_id, run_dir=str(run.root))
+
+
+def _not_resumable(copy: Run, result: Result) -> Result:
+    if result.status == "ok" and retrieval.has(copy, copy.model):
+        return replace(result, findings=[*result.findings, attempts.ALREADY_DONE])
+    message = "the run's checkpoints are in its folder, which MLflow does not have"
+    fix = f"Resume it where it ran, or start over with `oarlock reproduce {copy.handle}`."
+    raise UsageError(error("no-checkpoint", message, fix))
+
+
+def _shown(findings: list[Finding], observer: Observer) -> list[Finding]:
+    for finding in findings:
+        observer(events.make("finding", finding=finding.to_json()))
+    return findings
 
 
 def _verify_options(options: Mapping[str, str], recipe: Recipe) -> None:
@@ -152,24 +210,33 @@ def _begin(
     tags: Mapping[str, str] | None = None,
 ) -> tuple[Run, builds.Environment]:
     choice = compute.choose(resolved.config, composed.recipe.path)
-    for finding in choice.findings:  # before anything is downloaded
-        observer(events.make("finding", finding=finding.to_json()))
+    findings = _shown([*choice.findings, *resolved.findings], observer)  # before any download
     environment = builds.ensure(choice.declaration, choice.variant, observer)
     run = creation.create(parent, composed, resolved, environment, choice.decisions, tags=tags)
-    for finding in choice.findings:
+    for finding in findings:
         run.log_event("finding", finding=finding.to_json())
     return run, environment
 
 
+def _variant_of(run: Run) -> str:
+    return str(run.read_manifest()["environment"]["variant"])
+
+
 def _environment_of(run: Run, observer: Observer) -> builds.Environment:
-    variant = run.read_manifest()["environment"]["variant"]
-    return builds.ensure(declaration.load(run.environment), variant, observer)
+    declared, python = (
+        declaration.load(run.environment),
+        run.read_manifest()["environment"]["python"],
+    )
+    return builds.ensure(declared, _variant_of(run), observer, prefer_python=python)
 
 
 def _trained_with(config: Config, stage: str) -> Run:
     """Training is never shared between runs, so a later stage continues the run that trained."""
     for run in lookup.all_runs():
-        stored = replace(run.read_job().config, guards=config.guards)  # an older run has none
+        stored = run.read_job().config
+        # An older run lacks these settings.
+        tracking = replace(stored.tracking, system_metrics=config.tracking.system_metrics)
+        stored = replace(stored, guards=config.guards, tracking=tracking)
         if stored == config and run.result().weights_sha256:
             return run
     message = (

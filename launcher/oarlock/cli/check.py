@@ -2,6 +2,7 @@
 
 import shlex
 from argparse import ArgumentParser, Namespace
+from functools import partial
 
 from oarlock.config import overrides
 from oarlock.config.composition import compose_config
@@ -17,6 +18,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--data-only", action="store_true", help="only read the data; needs no base"
     )
+    options.add_consent(parser)
 
 
 def run(arguments: Namespace, display: Display) -> Reply:
@@ -26,7 +28,8 @@ def run(arguments: Namespace, display: Display) -> Reply:
     from oarlock import launch
     from oarlock.terminal import summary
 
-    result = launch.check(composed, data_only=arguments.data_only, observer=display)
+    ask = partial(options.ask, arguments, display)
+    result = launch.check(composed, data_only=arguments.data_only, ask=ask, observer=display)
     lines = []
     if result.status == "ok":
         extra = ["--config-dir", str(arguments.config_dir)] if arguments.config_dir else []

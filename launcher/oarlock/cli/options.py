@@ -7,10 +7,8 @@ from oarlock import locations
 from oarlock.terminal.progress import Display
 
 
-def add_config(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "overrides", nargs="*", metavar="KEY=VALUE", help="recipe=NAME, then others"
-    )
+def add_config(parser: ArgumentParser, overrides: str = "recipe=NAME, then others") -> None:
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help=overrides)
     parser.add_argument(
         "--config-dir",
         "-cd",
@@ -20,8 +18,8 @@ def add_config(parser: ArgumentParser) -> None:
     )
 
 
-def add_run(parser: ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help='an id or its start, a run folder, or "last"')
+def add_run(parser: ArgumentParser, name: str = "run") -> None:
+    parser.add_argument(name, metavar="RUN", help='an id or its start, a run folder, or "last"')
 
 
 def add_consent(parser: ArgumentParser) -> None:

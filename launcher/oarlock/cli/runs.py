@@ -10,7 +10,7 @@ from oarlock.runs import lookup
 from oarlock.runs.folder import Run
 from oarlock.terminal import text
 from oarlock.terminal.progress import Display
-from oarlock.tracking import settling
+from oarlock.tracking import cursor, settling
 
 from .reply import Reply
 
@@ -20,13 +20,17 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, display: Display) -> Reply:
-    entries, findings = [], []
+    entries, findings, behind = [], [], 0
     for one in lookup.all_runs()[: arguments.limit]:
         try:
             entries.append(_entry(one))
+            behind += entries[-1]["status"] != "running" and cursor.is_behind(one)
         except UsageError as problem:  # one unreadable run must not hide the others
             fault = problem.findings[0]
             findings.append(warning(fault.code, fault.message, fault.fix, fault.file))
+    if behind:
+        message = f"MLflow does not have all of {behind} run(s)"
+        findings.append(warning("tracking-failed", message, "`oarlock sync` delivers the rest."))
     rows = [("run", "started", "name", "recipe", "status", "result"), *map(_row, entries)]
     lines = text.table(rows) if entries else [text.plain(f"No runs yet in {lookup.runs_folder()}.")]
     return Reply({"status": "ok", "runs": entries}, list(lines), findings)

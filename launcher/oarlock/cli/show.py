@@ -3,10 +3,9 @@
 import shlex
 from argparse import ArgumentParser, Namespace
 
-from oarlock.runs import lookup
 from oarlock.terminal import summary, text
 from oarlock.terminal.progress import Display, stage_line
-from oarlock.tracking import settling
+from oarlock.tracking import retrieval, settling
 
 from . import options
 from .reply import Reply
@@ -17,16 +16,19 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, display: Display) -> Reply:
-    shown = lookup.find(arguments.run)
+    shown = retrieval.find(arguments.run, display)
     settling.settle(shown)
     manifest, result = shown.read_manifest(), shown.result()
-    if shown.is_alive():
+    if shown.is_alive() or not retrieval.is_whole(shown):
         result.status = "running"
     environment, decisions = manifest["environment"], manifest["decisions"]
+    origin, git = manifest.get("reproduces", {}), manifest.get("git", {})
     facts = [
         ("name", manifest["name"]),
         ("started", manifest["created"]),
         ("overrides", shlex.join(manifest["overrides"])),
+        ("reproduces", origin.get("run_id") or origin.get("run_dir")),
+        ("commit", git.get("commit", "") + (", with changes" if git.get("dirty") else "")),
         ("environment", "{name} ({variant}), Python {python}".format(**environment)),
         ("compute", "{device}, {threads} thread(s), MKL kernel {mkl_kernel}".format(**decisions)),
         ("weights", result.weights_sha256),

@@ -1,9 +1,10 @@
 """Resolve what a config names: the data, the base, and the folder for the model's copy."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from oarlock import locations
@@ -16,10 +17,12 @@ from oarlock.runs import lookup
 from oarlock.runs.folder import Run
 from oarlock.spelling import nearest, suggestion
 
-from . import overrides
+from . import overrides, secrets
 from .composition import Composed
 
-_SPLIT_KEYS = {"train": "path", "dev": "dev", "test": "test"}
+SPLIT_KEYS = {"train": "path", "dev": "dev", "test": "test"}
+
+FindRun = Callable[[str], Run | None]
 
 
 @dataclass(frozen=True)
@@ -27,32 +30,39 @@ class Inputs:
     config: Config  # with absolute paths, so that it means the same from any folder
     data: dict[str, str]
     base: Base | None
+    findings: list[Finding] = field(default_factory=list)
 
 
-def resolve(composed: Composed, *, needs_base: bool = True) -> Inputs:
+def local_run(name: str) -> Run | None:
+    return lookup.find(name) if lookup.matches(name) else None
+
+
+def resolve(
+    composed: Composed, *, needs_base: bool = True, find_run: FindRun = local_run
+) -> Inputs:
     config, folder = deepcopy(composed.config), composed.recipe.path
     faults: list[Finding] = []
     data = {"train": str(folder / config.recipe.sample.path)}
-    for split, key in _SPLIT_KEYS.items():
+    for split, key in SPLIT_KEYS.items():
         if text := getattr(config.data, key):
             data[split] = str(locations.user_path(text))
             setattr(config.data, key, data[split])
             if not overrides.exists(text):
-                faults.append(_no_such_path(f"data.{key}", text))
+                faults.append(no_such_path(f"data.{key}", text))
     faults.extend(_resolve_settings(config))
     base = None
     if needs_base:
         try:
-            base = _base(config, folder)
+            base = base_of(config, folder, find_run)
             config.model.base = base.name or None
         except UsageError as problem:
             faults.extend(problem.findings)
     if config.output:
         config.output = str(locations.user_path(config.output))
-        faults.extend(_output_faults(Path(config.output)))
+        faults.extend(output_faults(Path(config.output)))
     if faults:
         raise UsageError(*faults)
-    return Inputs(config, data, base)
+    return Inputs(config, data, base, secrets.withhold(config))
 
 
 def _resolve_settings(config: Config) -> list[Finding]:
@@ -63,12 +73,12 @@ def _resolve_settings(config: Config) -> list[Finding]:
             continue
         config.task[key] = str(locations.user_path(text))
         if not overrides.exists(text):
-            fault, match = _no_such_path(f"task.{key}", text), nearest(text, extras)
+            fault, match = no_such_path(f"task.{key}", text), nearest(text, extras)
             faults.append(replace(fault, fix=f"Did you mean {match}?") if match else fault)
     return faults
 
 
-def _base(config: Config, recipe_folder: Path) -> Base:
+def base_of(config: Config, recipe_folder: Path, find_run: FindRun = local_run) -> Base:
     bases = config.recipe.bases
     name = config.model.base or (None if config.data.path else config.recipe.sample.base)
     if name is None and config.recipe.default_base:
@@ -84,19 +94,18 @@ def _base(config: Config, recipe_folder: Path) -> Base:
     path = locations.user_path(name)
     if overrides.exists(name) and not Run.is_at(path):
         return Base(str(path), str(path), trained=True)
-    if not lookup.matches(name):
+    if (run := find_run(name)) is None:
         repository = sources.repository_in(name) if config.recipe.huggingface else None
         if repository and not path.parent.is_dir():  # else it is a mistyped path
             return Base(repository, "", trained=True)
         if os.sep in name:
-            raise UsageError(_no_such_path("model.base", name))
+            raise UsageError(no_such_path("model.base", name))
         message = f'model.base "{name}" is no base that this recipe can tune, and no path or run'
         raise UsageError(error("unknown-base", message, suggestion(name, bases, "The bases are")))
-    run = lookup.find(name)
     return Base(str(run.root), str(run.require_model()), trained=True)
 
 
-def _no_such_path(key: str, text: str) -> Finding:
+def no_such_path(key: str, text: str) -> Finding:
     path = locations.user_path(text)
     fix = f"Check the path. A relative one starts from {Path.cwd()}."
     if text[1:3] in (":\\", ":/") and os.sep == "/":
@@ -107,7 +116,7 @@ def _no_such_path(key: str, text: str) -> Finding:
     return error("no-such-path", f"{key} does not exist", fix, path)
 
 
-def _output_faults(folder: Path) -> list[Finding]:
+def output_faults(folder: Path) -> list[Finding]:
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     if not (existing.is_dir() and os.access(existing, os.W_OK)):
         message = f"output cannot be written, because {existing} is not a writable folder"

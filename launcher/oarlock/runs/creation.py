@@ -2,24 +2,25 @@
 
 import platform
 import re
-import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime, timezone
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 
 import psutil
 import yaml
 
-from oarlock import __version__
+from oarlock import __version__, provenance
+from oarlock.config import recipes, secrets
 from oarlock.config.composition import Composed
 from oarlock.config.inputs import Inputs
 from oarlock.environments.builds import Environment
 from oarlock.protocol import system
 from oarlock.protocol.files import atomic_folder, write_json, write_text
 from oarlock.protocol.job import Decisions, Job
-from oarlock.redaction import without_credentials
 
 from . import snapshot
 from .folder import MANIFEST_VERSION, Run
@@ -34,13 +35,35 @@ def create(
     *,
     tags: Mapping[str, str] | None = None,
 ) -> Run:
+    folder, recipe = composed.recipe.path, inputs.config.recipe
+    facts = {
+        "overrides": composed.overrides,
+        "tags": dict(tags or {}),
+        "git": provenance.of_recipe(composed.recipe.file),
+    }
+    code = snapshot.code_files(recipe, folder)
+    with drafting(parent, code, inputs, environment, decisions, facts) as (_, run):
+        return run
+
+
+@contextmanager
+def drafting(
+    parent: Path,
+    code: snapshot.Files,
+    inputs: Inputs,
+    environment: Environment,
+    decisions: Decisions,
+    facts: dict[str, Any],
+) -> Iterator[tuple[Run, Run]]:
+    """Yield the draft, which may be added to, and the run that it becomes after the block."""
     config, now = inputs.config, datetime.now(timezone.utc)
-    name = config.run.name or f"{config.recipe.name}-{secrets.token_hex(2)}"
+    name = facts.get("name") or config.run.name or f"{config.recipe.name}-{token_hex(2)}"
     plain = re.sub(r"[^\w-]+", "_", name)[:40]
     root = parent / f"{now:%Y%m%d-%H%M%S-%f}-{plain}"
     with atomic_folder(root) as partial:
         draft = Run(partial)
-        snapshot.copy(snapshot.code_files(config.recipe, composed.recipe.path), draft.code)
+        snapshot.copy(code, draft.code)
+        _withhold_credentials(draft.code / "recipe" / recipes.FILE)
         lock_files = snapshot.environment_files(environment.declaration, environment.variant)
         snapshot.copy(lock_files, draft.environment)
         code_sha256 = snapshot.digest(snapshot.stored_files(draft.code))
@@ -48,25 +71,28 @@ def create(
         write_json(draft.job, asdict(job))
         write_text(draft.config, as_yaml(asdict(config)))
         identity = {"name": name, "created": now.isoformat(timespec="seconds")}
-        manifest = _manifest(identity, job, composed, environment)
-        write_json(draft.manifest, {**manifest, "tags": dict(tags or {})})
-    return Run(root)
+        overrides = [secrets.in_text(text) for text in facts["overrides"]]
+        manifest = {**_manifest(identity, job, environment), **facts, "overrides": overrides}
+        write_json(draft.manifest, manifest)
+        yield draft, Run(root)
+
+
+def _withhold_credentials(file: Path) -> None:
+    text = file.read_bytes().decode("utf-8", "surrogateescape")
+    file.write_bytes(secrets.in_text(text).encode("utf-8", "surrogateescape"))
 
 
 def as_yaml(config: dict[str, Any]) -> str:
     return yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
 
 
-def _manifest(
-    identity: dict[str, str], job: Job, composed: Composed, environment: Environment
-) -> dict[str, Any]:
+def _manifest(identity: dict[str, str], job: Job, environment: Environment) -> dict[str, Any]:
     processor = system.processor()
     return {
         "version": MANIFEST_VERSION,
         "oarlock": __version__,
         **identity,
         "recipe": job.config.recipe.name,
-        "overrides": [without_credentials(text) for text in composed.overrides],
         "seed": job.config.seed,
         "code_sha256": job.code_sha256,
         "environment": {

@@ -31,6 +31,24 @@ class Run(RunLayout):
         return cls(path).manifest.is_file() and cls(path).job.is_file()
 
     @property
+    def system_metrics(self) -> Path:
+        return self.root / "system.jsonl"
+
+    @property
+    def stored_inputs(self) -> Path:
+        return self.root / "inputs.tar"
+
+    @property
+    def fetched(self) -> Path:
+        """In a copy from MLflow: what the store held when it was made."""
+        return self.root / "fetched.json"
+
+    @property
+    def original(self) -> "Run":
+        """In a reproduction: the records of the run that it repeats."""
+        return Run(self.root / "original")
+
+    @property
     def run_id(self) -> str | None:
         """MLflow's id, once the run has reached a store."""
         try:
@@ -54,6 +72,15 @@ class Run(RunLayout):
     def read_job(self) -> Job:
         self.read_manifest()
         return from_json(Job, self._read(self.job))
+
+    def read_fingerprints(self) -> dict[str, dict[str, dict[str, str]]]:
+        """Its `parts` and its `files`. Both are empty until the check has passed."""
+        content = self._read(self.fingerprints) if self.fingerprints.exists() else {}
+        return {key: content.get(key, {}) for key in ("parts", "files")}
+
+    def logs(self) -> list[Path]:
+        """The files that a recipe's code and its libraries print into."""
+        return [self.events, self.log, *self.root.glob("ranks/*.log")]
 
     def log_event(self, kind: str, /, **fields: Any) -> None:
         events.append(self.events, events.make(kind, **fields))
@@ -82,7 +109,8 @@ class Run(RunLayout):
             shutil.rmtree(folder, ignore_errors=True)
 
     def is_finished(self) -> bool:
-        return self.model.is_dir() and self.result().status == "ok"
+        result = self.result()
+        return self.model.is_dir() and (result.status == "ok" or bool(result.reproduction))
 
     def require_model(self) -> Path:
         if not self.model.is_dir():

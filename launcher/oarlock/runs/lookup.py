@@ -13,6 +13,27 @@ def runs_folder() -> Path:
     return locations.home() / "runs"
 
 
+def copies_folder() -> Path:
+    """Runs that were fetched from MLflow, in a folder for each store."""
+    return locations.cache() / "runs"
+
+
+def is_own(run: Run) -> bool:
+    return run.root.resolve().parent == runs_folder().resolve()
+
+
+def checks_folder() -> Path:
+    return locations.home() / "checks"
+
+
+def is_check(run: Run) -> bool:
+    return run.root.parent == checks_folder()
+
+
+def is_copy(run: Run) -> bool:
+    return run.root.resolve().parent.parent == copies_folder().resolve()
+
+
 def all_runs() -> list[Run]:
     """The newest first. Folder names start with the time, in UTC."""
     folders = sorted(runs_folder().glob("[!.]*"), reverse=True)
@@ -35,8 +56,18 @@ def find(text: str) -> Run:
     if len(found) == 1:
         return found[0]
     if found:
-        message = f'"{text}" starts several run ids: {", ".join(run.handle for run in found)}'
-        raise UsageError(error("ambiguous-run", message, "Type more of the id."))
-    message = f'there is no run "{text}" in {runs_folder()}'
-    fix = 'RUN is an id or its start, a run folder, or "last". `oarlock runs` lists them.'
-    raise UsageError(error("unknown-run", message, fix))
+        raise ambiguous(text, [run.handle for run in found])
+    raise unknown(text, str(runs_folder()))
+
+
+def ambiguous(text: str, ids: list[str]) -> UsageError:
+    message = f'"{text}" starts several run ids: {", ".join(ids)}'
+    return UsageError(error("ambiguous-run", message, "Type more of the id."))
+
+
+def unknown(text: str, where: str) -> UsageError:
+    fix = (
+        'RUN is an id or its start, a run folder, or "last". `oarlock runs` lists them. '
+        "For a run on a server, set MLFLOW_TRACKING_URI."
+    )
+    return UsageError(error("unknown-run", f'there is no run "{text}" in {where}', fix))

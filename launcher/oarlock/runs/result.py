@@ -36,6 +36,7 @@ class Result:
     metrics: dict[str, float] = field(default_factory=dict)
     predictions: list[dict[str, Any]] = field(default_factory=list)
     trial: dict[str, int] = field(default_factory=dict)
+    reproduction: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of_error(cls, problem: OarlockError) -> "Result":
@@ -67,6 +68,7 @@ class Result:
             case "started":  # an earlier attempt's errors and stages no longer hold
                 self.status, self.exit_status, self.stages = "interrupted", INTERRUPTED_EXIT, []
                 self.findings = [one for one in self.findings if one.severity != "error"]
+                self.reproduction = {}
             case "finding" if event.get("restates"):
                 fault = from_json(Finding, event["finding"])
                 same = (fault.code, "error")
@@ -85,6 +87,8 @@ class Result:
                 self.metrics |= event["values"]
             case "trial":
                 self.trial = event["values"]
+            case "verdict":
+                self.reproduction = event["values"]
             case "weights":
                 self.weights_sha256 = event["sha256"]
             case "output":

@@ -9,10 +9,11 @@ from rich.text import Text
 from oarlock.protocol.config import Metric
 from oarlock.protocol.errors import INTERRUPTED_EXIT
 from oarlock.protocol.findings import LEARNT_NOTHING
+from oarlock.runs import lookup
 from oarlock.runs.folder import Run
 from oarlock.runs.result import Result
 
-from . import text
+from . import comparing, text
 
 _VERDICTS = {
     "ok": ("Done.", "bold green"),
@@ -30,7 +31,9 @@ def of_run(result: Result) -> Iterator[Text]:
     run = Run(Path(result.run_dir))
     recipe = run.read_job().config.recipe
     verdict, style = _VERDICTS[result.status]
-    if result.status == "ok" and not result.model_dir:
+    if result.reproduction and result.model_dir:
+        verdict, style = _VERDICTS["ok"]
+    if result.status == "ok" and not (result.model_dir or lookup.is_copy(run)):
         verdict = "The selected stages are done."
     doubts = [one for one in result.findings if one.code in LEARNT_NOTHING]
     if result.status == "ok" and doubts:
@@ -50,7 +53,11 @@ def of_run(result: Result) -> Iterator[Text]:
     rows = [*_scores(result, recipe.metric), ("MLflow run", result.run_id)]
     rows += [(name, path and text.short_path(path)) for name, path in places.items()]
     yield from text.table([("", name, value) for name, value in rows if value], has_header=False)
-    if result.status == "ok" and result.model_dir:
+    if result.reproduction:
+        yield from comparing.verdict(result.reproduction)
+    elif lookup.is_copy(run):
+        yield next_command("reproduce", run.handle)
+    elif result.status == "ok" and result.model_dir:
         yield next_command("predict", run.handle, shlex.quote(recipe.example_input))
     elif result.exit_status in (0, 1, INTERRUPTED_EXIT):  # the others would only end the same way
         yield next_command("resume", run.handle)

@@ -1,156 +1,195 @@
 """Copy what a run folder holds into MLflow. A cursor in the folder says how far that has got."""
 
-import re
-from dataclasses import asdict, dataclass, field, replace
+import threading
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from oarlock.config.schema import flatten
+from oarlock import redaction
 from oarlock.protocol import events
-from oarlock.protocol.files import json_sha256, read_json, write_json
-from oarlock.protocol.records import from_json
+from oarlock.protocol.files import json_sha256
+from oarlock.runs import lookup, snapshot
 from oarlock.runs.folder import Run
 
-from . import store
+from . import adoption, description, points, store
+from . import cursor as cursors
+from .cursor import Cursor, is_open
+
+__all__ = ["Abandoned", "Cursor", "Delivery", "destination", "is_open", "unsent_bytes"]
 
 _STATUSES = {"ok": "FINISHED", "interrupted": "KILLED"}
-_FOLDER_TAG = "oarlock.folder_sha256"
-_LONGEST_NAME, _LONGEST_VALUE = 240, 6000
+_FOLDER_TAG, _PARENT_TAG = "oarlock.folder_sha256", "mlflow.parentRunId"
+_LONGEST_VALUE = 6000
+_POINTS_AT_ONCE = 900
 
 
-@dataclass(frozen=True)
-class Cursor:
-    store: str
-    run_id: str
-    is_described: bool = False
-    offset: int = 0
-    step: int = -1  # a resumed run repeats steps, and MLflow would keep both copies
-    results: dict[str, float] = field(default_factory=dict)
-    guards: list[str] = field(default_factory=list)  # a resumed run repeats these too
-    is_open: bool | None = None  # MLflow shows it as running; None in an older folder
-    version: int = 1
+class Abandoned(Exception):
+    """Whoever wanted the delivery has stopped waiting for it."""
 
 
-def is_open(run: Run) -> bool:
-    try:
-        said = read_json(run.tracking).get("is_open")
-    except (OSError, ValueError):
-        return False
-    return not run.has_ended() if said is None else bool(said)
+def destination(run: Run) -> store.Store:
+    cursor = cursors.read(run)
+    # A run that has not reached a store yet may still be sent to another.
+    if not cursor.store or (not cursor.run_id and store.is_named()):
+        return store.current()
+    return store.of_run(cursor.store, is_own=lookup.is_own(run))
+
+
+def unsent_bytes(run: Run) -> int:
+    files = _unsent(run, cursors.read(run), _first_files(run) + _last_files(run))
+    return sum(size for _, _, (size, _) in files)
 
 
 class Delivery:
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        fresh = not run.tracking.exists()
-        self._cursor = Cursor("", "") if fresh else from_json(Cursor, read_json(run.tracking))
-        # A run that has not reached a store yet may still go to another.
-        target = store.labelled(self._cursor.store) if self._cursor.run_id else store.current()
-        self._client = target.connect()
+    """Any step may be cut off and done again: MLflow keeps one copy of a point that comes twice."""
+
+    def __init__(self, run: Run, abandoned: threading.Event | None = None) -> None:
+        self._run, self._abandoned = run, abandoned or threading.Event()
+        self._cursor, target = cursors.read(run), destination(run)
         self._advance(replace(self._cursor, store=target.label, is_open=True))
+        self._client = target.connect()
+        self._mark = json_sha256([run.root.name, run.read_manifest()["created"]])
         if self._cursor.run_id:
             self._client.update_run(self._cursor.run_id, status="RUNNING")
         else:
             self._advance(replace(self._cursor, run_id=self._create(target)))
 
-    def _create(self, target: store.Store) -> str:
-        """A launcher that was killed just after creating the run has left it to be found."""
-        run, client = self._run, self._client
-        experiment = target.experiment_id(client, run.read_job().config.tracking.experiment)
-        manifest = run.read_manifest()
-        mark = json_sha256([run.root.name, manifest["created"]])
-        for found in client.search_runs([experiment], f"tags.`{_FOLDER_TAG}` = '{mark}'"):
-            return str(found.info.run_id)
-        tags = {**manifest.get("tags", {}), _FOLDER_TAG: mark}
-        created = client.create_run(experiment, tags=tags, run_name=manifest["name"])
-        return str(created.info.run_id)
-
     def catch_up(self) -> None:
-        from mlflow.entities import Metric
-
         if not self._cursor.is_described:
             self._describe()
-        cursor, metrics, tags = self._cursor, [], {}
-        for event, offset in events.read(self._run.events, cursor.offset):
-            points, cursor = _points(event, replace(cursor, offset=offset))
-            moment = int(event["time"] * 1000)
-            metrics += [Metric(_name(name), value, moment, step) for name, value, step in points]
-            if points and event["type"] == "guard":
-                name = _name(f"guard.{len(cursor.guards):03}.{event['code']}")
-                tags[name] = event["message"][:_LONGEST_VALUE]
-        if tags:
-            self._tag(tags)
-        if cursor != self._cursor:
-            self._client.log_batch(cursor.run_id, metrics=metrics)
-            self._advance(cursor)
+        self._send_points(self._run.events, "offset")
+        self._send_points(self._run.system_metrics, "system_offset")
+        if not self._cursor.uploaded.keys() >= {self._run.job.name}:
+            self._upload(_first_files(self._run))
 
     def finish(self) -> None:
+        run, run_id = self._run, self._cursor.run_id
+        for log in run.logs():
+            redaction.mask_in_place(log)
         self.catch_up()
-        run, result = self._run, self._run.result()
-        records = (run.manifest, run.findings, run.fingerprints, run.events, run.log)
-        self._upload(*records, run.batches, run.samples, run.model)
-        outcome = {"status": result.status, "weights_sha256": result.weights_sha256}
-        outcome |= {f"decision.{name}": value for name, value in result.decisions.items()}
-        self._tag({**outcome, **run.read_manifest()["fingerprints"]})
-        self._client.set_terminated(self._cursor.run_id, _STATUSES.get(result.status, "FAILED"))
+        self._send_datasets()
+        self._upload(_first_files(run) + _last_files(run))
+        self._tag(description.last_tags(run))
+        self._remove_twins()
+        ended = max((event["time"] for event, _ in events.read(run.events)), default=None)
+        status = _STATUSES.get(run.result().status, "FAILED")
+        self._client.set_terminated(run_id, status, ended and int(ended * 1000))
         self._advance(replace(self._cursor, is_open=False))
+
+    def _create(self, target: store.Store) -> str:
+        client, manifest = self._client, self._run.read_manifest()
+        tags = {**manifest.get("tags", {}), _FOLDER_TAG: self._mark}
+        if offered := store.run_or_none(client, tags.pop(adoption.TAG, "")):
+            if offered.data.tags.get(_FOLDER_TAG, self._mark) == self._mark:
+                return self._adopt(offered.info.run_id, tags)
+            tags[_PARENT_TAG] = offered.info.run_id  # an earlier command has filled it
+        experiment = target.experiment_id(client, self._run.read_job().config.tracking.experiment)
+        # A launcher that was killed just after creating the run has left it to be found.
+        for found in self._marked(experiment):
+            return str(found.info.run_id)
+        started = int(datetime.fromisoformat(manifest["created"]).timestamp() * 1000)
+        created = client.create_run(experiment, started, tags, manifest["name"])
+        return str(created.info.run_id)
+
+    def _adopt(self, run_id: str, tags: dict[str, str]) -> str:
+        self._cursor = replace(self._cursor, run_id=run_id)
+        self._tag(tags)
+        if name := self._run.read_job().config.run.name:
+            self._client.update_run(run_id, name=name)
+        return run_id
+
+    def _marked(self, experiment: str) -> list[Any]:
+        wanted = f"tags.`{_FOLDER_TAG}` = '{self._mark}'"
+        return list(self._client.search_runs([experiment], wanted))
+
+    def _remove_twins(self) -> None:
+        """A request to create the run may have timed out, and been carried out after all."""
+        experiment = self._client.get_run(self._cursor.run_id).info.experiment_id
+        for other in self._marked(experiment):
+            if other.info.run_id != self._cursor.run_id and not other.data.params:
+                self._client.delete_run(other.info.run_id)
 
     def _describe(self) -> None:
         from mlflow.entities import Param
 
-        run, job, manifest = self._run, self._run.read_job(), self._run.read_manifest()
-        settings = {**asdict(job.config), "recipe": job.config.recipe.name}
-        values = flatten({**settings, "decisions": asdict(job.decisions)})
-        parameters = [Param(_name(key), str(one)[:_LONGEST_VALUE]) for key, one in values.items()]
-        self._client.log_batch(self._cursor.run_id, params=parameters)
-        facts = {"recipe": manifest["recipe"], "version": manifest["oarlock"], "run_dir": run.root}
-        self._tag({**facts, "lock_sha256": job.lock_sha256, "code_sha256": job.code_sha256})
-        self._upload(run.config, run.job, run.manifest, run.environment, run.code)
+        run_id = self._cursor.run_id
+        taken = self._client.get_run(run_id).data.params  # by `mlflow run`; they cannot change
+        values = {points.allowed_name(k): v for k, v in description.parameters(self._run).items()}
+        new = [Param(key, _value(one)) for key, one in values.items() if key not in taken]
+        self._client.log_batch(run_id, params=new)
+        self._tag(description.first_tags(self._run))
         self._advance(replace(self._cursor, is_described=True))
+
+    def _send_points(self, log: Path, field: str) -> None:
+        from mlflow.entities import Metric
+
+        cursor, metrics = self._cursor, []
+        for event, offset in events.read(log, getattr(cursor, field)):
+            moved: dict[str, Any] = {field: offset}
+            new, cursor = points.of_event(event, replace(cursor, **moved))
+            moment = int(event["time"] * 1000)
+            metrics += [Metric(points.allowed_name(k), value, moment, n) for k, value, n in new]
+            if new and event["type"] == "guard":
+                self._tag(
+                    {f"oarlock.guard.{len(cursor.guards):03}.{event['code']}": event["message"]}
+                )
+            if event["type"] == "trial":  # the inputs are known by now
+                self._send_datasets()
+            if len(metrics) >= _POINTS_AT_ONCE:
+                self._send(metrics, cursor)
+                metrics = []
+        if cursor != self._cursor:
+            self._send(metrics, cursor)
+
+    def _send(self, metrics: list[Any], cursor: Cursor) -> None:
+        self._client.log_batch(cursor.run_id, metrics=metrics)
+        self._advance(cursor)
+
+    def _send_datasets(self) -> None:
+        if datasets := description.datasets(self._run):
+            self._client.log_inputs(self._cursor.run_id, datasets)
 
     def _tag(self, values: dict[str, Any]) -> None:
         from mlflow.entities import RunTag
 
         known = {name: value for name, value in values.items() if value is not None}
-        tags = [RunTag(f"oarlock.{name}", str(value)) for name, value in known.items()]
+        tags = [RunTag(points.allowed_name(name), _value(one)) for name, one in known.items()]
         self._client.log_batch(self._cursor.run_id, tags=tags)
 
-    def _upload(self, *paths: Path) -> None:
-        for path in paths:
-            if path.is_dir():
-                self._client.log_artifacts(self._cursor.run_id, str(path), path.name)
-            elif path.exists():
-                self._client.log_artifact(self._cursor.run_id, str(path))
+    def _upload(self, paths: list[Path]) -> None:
+        for name, file, stamp in list(_unsent(self._run, self._cursor, paths)):
+            folder = name.rpartition("/")[0] or None
+            self._client.log_artifact(self._cursor.run_id, str(file), folder)
+            uploaded = {**self._cursor.uploaded, name: stamp}
+            self._advance(replace(self._cursor, uploaded=uploaded), durable=False)
 
-    def _advance(self, cursor: Cursor) -> None:
-        write_json(self._run.tracking, asdict(cursor))
+    def _advance(self, cursor: Cursor, *, durable: bool = True) -> None:
+        if self._abandoned.is_set():  # the folder may be another command's by now
+            raise Abandoned
+        cursors.write(self._run, cursor, durable=durable)
         self._cursor = cursor
 
 
-def _points(event: events.Event, cursor: Cursor) -> tuple[list[tuple[str, float, int]], Cursor]:
-    """The metrics of an event that MLflow doesn't have yet."""
-    if event["type"] == "metrics" and event["step"] > cursor.step:
-        points = [(name, value, event["step"]) for name, value in event["values"].items()]
-        return points, replace(cursor, step=event["step"])
-    if event["type"] == "guard" and (key := _guard_key(event)) not in cursor.guards:
-        point = f"guard/{event['code']}", 1.0, event["step"]
-        return [point], replace(cursor, guards=[*cursor.guards, key])
-    if event["type"] == "results":
-        # One step past the last, so that MLflow's latest value is the delivered model's.
-        points = [
-            (name, value, 0 if name.startswith("before/") else cursor.step + 1)
-            for name, value in event["values"].items()
-            if name not in cursor.results
-        ]
-        return points, replace(cursor, results={**cursor.results, **event["values"]})
-    return [], cursor
+def _first_files(run: Run) -> list[Path]:
+    """Those that are there from the start. job.json is last, so it says that all have gone."""
+    return [run.config, run.manifest, run.environment, run.code, run.original.root, run.job]
 
 
-def _guard_key(event: events.Event) -> str:
-    return json_sha256([event["step"], event["code"], event["message"]])[:16]
+def _last_files(run: Run) -> list[Path]:
+    records = [run.findings, run.fingerprints, *run.logs()]
+    return [*records, run.batches, run.samples, run.model, run.stored_inputs]
 
 
-def _name(text: str) -> str:
-    """MLflow refuses other characters, and names that would be odd as paths."""
-    parts = re.sub(r"[^\w ./-]", "_", text[:_LONGEST_NAME]).split("/")
-    return "/".join(part if part.strip(".") else "_" for part in parts)
+def _unsent(run: Run, cursor: Cursor, paths: list[Path]) -> Iterator[tuple[str, Path, list[int]]]:
+    for path in paths:
+        for file in snapshot.stored_files(path).values() if path.is_dir() else [path]:
+            if file.is_file():
+                name, status = file.relative_to(run.root).as_posix(), file.stat()
+                if cursor.uploaded.get(name) != (stamp := [status.st_size, status.st_mtime_ns]):
+                    yield name, file, stamp
+
+
+def _value(value: Any) -> str:
+    return redaction.without_secrets(description.as_text(value))[:_LONGEST_VALUE]

@@ -2,14 +2,15 @@
 
 from threading import Event, Thread
 
+from oarlock.protocol.errors import OarlockError
 from oarlock.protocol.findings import Finding, warning
-from oarlock.redaction import without_credentials
 from oarlock.runs.folder import Run
 
+from . import delivery, store
 from .delivery import Delivery
 
 _INTERVAL_SECONDS = 2.0
-_LONGEST_CAUSE = 300
+_WAIT_SECONDS, _SECONDS_A_BYTE = 30.0, 1e-6
 
 
 class Mirror:
@@ -17,32 +18,41 @@ class Mirror:
         self._run = run
         self._delivery: Delivery | None = None
         self._failure: Exception | None = None
-        self._ending = Event()
+        self._ending, self._abandoned = Event(), Event()
         self._thread = Thread(target=self._follow, name="mlflow-mirror", daemon=True)
         self._thread.start()
 
-    def finish(self) -> list[Finding]:
-        """Deliver the rest. Return a warning if the store did not take it."""
+    def finish(self, seconds: float | None = None) -> list[Finding]:
+        """Deliver the rest. Return a warning if the store did not take it in time."""
+        patience = self._patience() if seconds is None else seconds
         self._ending.set()
-        self._thread.join()
-        if self._failure is None:
-            return []
-        cause = without_credentials(str(self._failure)).strip().partition("\n")[0]
-        message = (
-            f"MLflow did not get all of this run; its folder is whole\n{cause[:_LONGEST_CAUSE]}"
-        )
-        fix = f"Once the store works, `oarlock resume {self._run.handle}` delivers the rest."
-        return [warning("tracking-failed", message, fix)]
+        try:
+            self._thread.join(patience)
+        finally:
+            self._abandoned.set()
+        if self._thread.is_alive():
+            return [undelivered(self._run, f"It was still not done after {patience:.0f} s.")]
+        return [undelivered(self._run, store.cause(self._failure))] if self._failure else []
+
+    def _patience(self) -> float | None:
+        try:
+            if delivery.destination(self._run).is_embedded:
+                return None
+            chosen = self._run.read_job().config.tracking.wait_seconds
+            unsent = delivery.unsent_bytes(self._run)
+        except (OarlockError, OSError):  # the delivery fails for the same reason, and says so
+            return _WAIT_SECONDS
+        return _WAIT_SECONDS + _SECONDS_A_BYTE * unsent if chosen is None else chosen
 
     def _follow(self) -> None:
-        self._deliver(is_last=False)
-        while not self._ending.wait(_INTERVAL_SECONDS):
+        while not self._ending.is_set():
             self._deliver(is_last=False)
+            self._ending.wait(_INTERVAL_SECONDS)
         self._deliver(is_last=True)
 
     def _deliver(self, *, is_last: bool) -> None:
         try:
-            self._delivery = self._delivery or Delivery(self._run)
+            self._delivery = self._delivery or Delivery(self._run, self._abandoned)
             if is_last:
                 self._delivery.finish()
             else:
@@ -50,3 +60,9 @@ class Mirror:
             self._failure = None
         except Exception as problem:  # whatever the store does, the run goes on
             self._failure = problem
+
+
+def undelivered(run: Run, cause: str) -> Finding:
+    message = f"MLflow did not get all of this run; its folder is whole\n{cause}"
+    fix = "Once the store works, `oarlock sync` delivers the rest."
+    return warning("tracking-failed", message, fix, run.root)

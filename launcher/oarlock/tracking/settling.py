@@ -7,13 +7,26 @@ from oarlock.runs import lookup
 from oarlock.runs.folder import Run
 
 from . import delivery
+from .mirror import Mirror
+
+_SERVER_SECONDS = 10.0
 
 
 def settle(run: Run) -> None:
-    """Only the user's own runs: someone else's folder could name any server."""
-    if run.root.parent != lookup.runs_folder() or not delivery.is_open(run) or run.is_alive():
+    """A server gets one short try. After that, the run waits for `oarlock sync`."""
+    if not lookup.is_own(run) or not delivery.is_open(run) or run.is_alive():
         return
     with suppress(Exception), run.exclusive():  # looking must work whatever the store does
-        if not run.has_ended():
-            run.log_event("ended", status="interrupted", exit_status=INTERRUPTED_EXIT)
-        delivery.Delivery(run).finish()
+        was_killed = mark_as_ended(run)
+        if delivery.destination(run).is_embedded:
+            delivery.Delivery(run).finish()
+        elif was_killed:
+            Mirror(run).finish(_SERVER_SECONDS)
+
+
+def mark_as_ended(run: Run) -> bool:
+    """For a run that no launcher works on. Returns whether its end was missing."""
+    if run.has_ended():
+        return False
+    run.log_event("ended", status="interrupted", exit_status=INTERRUPTED_EXIT)
+    return True

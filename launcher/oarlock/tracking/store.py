@@ -7,7 +7,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
@@ -15,7 +15,7 @@ from oarlock import locations
 from oarlock.protocol.errors import UsageError
 from oarlock.protocol.files import atomic_file
 from oarlock.protocol.findings import error
-from oarlock.redaction import without_credentials
+from oarlock.redaction import without_credentials, without_secrets
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -25,9 +25,15 @@ EMBEDDED = "embedded"
 # MLflow sends telemetry, and asks GitHub for a model catalogue, unless it is told not to.
 OFFLINE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 # It would also print a run's address into the output of --json.
-_SILENT = {"MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true"}
+_SILENT = {
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+}
 # Its own defaults would wait minutes on a server that is down.
 _PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
+_CREDENTIALS = ("MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_PASSWORD")
+_SQLITE = "sqlite:///"
+_LONGEST_CAUSE = 300
 
 
 @dataclass(frozen=True)
@@ -51,36 +57,88 @@ class Store:
 
         for name in ("mlflow", "alembic", "urllib3"):  # a failure reaches the user as a finding
             logging.getLogger(name).setLevel(logging.CRITICAL)
+        if self.uri.startswith(("http://", "https://")):
+            return MlflowClient(self.uri)
         with _setup_lock():  # two launches would both create the tables
             if self.is_embedded and not _database().exists():
                 _create_database(MlflowClient)
             return MlflowClient(self.uri)
 
     def experiment_id(self, client: "MlflowClient", name: str) -> str:
-        with _setup_lock():
-            experiment = client.get_experiment_by_name(name)
-            if experiment is None:
-                location = artifacts_folder().as_uri() if self.is_embedded else None
+        from mlflow.exceptions import MlflowException
+
+        if (experiment := client.get_experiment_by_name(name)) is None:
+            location = artifacts_folder().as_uri() if self.is_embedded else None
+            try:
                 return str(client.create_experiment(name, location))
+            except MlflowException:  # another launch may have been quicker
+                if (experiment := client.get_experiment_by_name(name)) is None:
+                    raise
         if experiment.lifecycle_stage == "deleted":  # MLflow never frees such a name
             client.restore_experiment(experiment.experiment_id)
         return str(experiment.experiment_id)
 
 
 def embedded() -> Store:
-    return Store(f"sqlite:///{_database().as_posix()}", is_embedded=True)
+    return Store(_SQLITE + _database().as_posix(), is_embedded=True)
+
+
+def is_named() -> bool:
+    return bool(os.environ.get("MLFLOW_TRACKING_URI"))
 
 
 def current() -> Store:
-    uri = os.environ.get("MLFLOW_TRACKING_URI")
+    uri = _absolute(os.environ.get("MLFLOW_TRACKING_URI", "").strip())
     return Store(uri, is_embedded=False) if uri and uri != embedded().uri else embedded()
 
 
 def labelled(label: str) -> Store:
     """The store that a run began in."""
-    if label == current().label:
+    if _same(label, current().label):
         return current()
     return embedded() if label == EMBEDDED else Store(label, is_embedded=False)
+
+
+def of_run(label: str, *, is_own: bool) -> Store:
+    """Likewise, but MLflow's credentials never go to a server that they were not set for."""
+    found = labelled(label)
+    has_credentials = is_named() and any(map(os.environ.get, _CREDENTIALS))
+    if found not in (current(), embedded()) and (has_credentials or not is_own):
+        message = f"the run belongs to {found.label}, which MLFLOW_TRACKING_URI does not name"
+        raise UsageError(error("other-store", message, "Set it to that store."))
+    return found
+
+
+def exists(store: Store) -> bool:
+    """False where connecting would create a database."""
+    return not store.uri.startswith(_SQLITE) or Path(store.uri.removeprefix(_SQLITE)).is_file()
+
+
+def run_or_none(client: "MlflowClient", run_id: str) -> Any:
+    from mlflow.exceptions import MlflowException
+
+    try:
+        return client.get_run(run_id) if run_id else None
+    except MlflowException as problem:
+        if problem.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        return None
+
+
+def cause(problem: BaseException) -> str:
+    """A store's failure, in a line."""
+    said = without_secrets(str(problem)).strip().partition("\n")[0]
+    return said[:_LONGEST_CAUSE] or type(problem).__name__
+
+
+def _same(label: str, other: str) -> bool:
+    return without_credentials(_absolute(label)).rstrip("/") == other.rstrip("/")
+
+
+def _absolute(uri: str) -> str:
+    """A database's relative path would mean another one in the next folder."""
+    path = uri.removeprefix(_SQLITE)
+    return _SQLITE + Path(path).absolute().as_posix() if path != uri else uri
 
 
 def artifacts_folder() -> Path:

@@ -1,0 +1,1 @@
+"""What differs between two runs, and whether one reproduces the other."""

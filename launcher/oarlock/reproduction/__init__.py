@@ -1,0 +1,1 @@
+"""Train a stored run again, with its own code, lock, inputs and decisions."""
