@@ -2,15 +2,22 @@
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from oarlock.config import overrides
 from oarlock.config.composition import Composed, compose_config
-from oarlock.protocol.errors import INTERRUPTED_EXIT
+from oarlock.protocol.errors import UsageError
+from oarlock.redaction import without_secrets
+from oarlock.runs.folder import Run
 from oarlock.runs.result import Result
-from oarlock.terminal import text
+from oarlock.sweeps import cores, planning, plugins
+from oarlock.sweeps.outcome import Outcome
+from oarlock.sweeps.request import Request
+from oarlock.terminal import summary, text
 from oarlock.terminal.progress import Display
 
 from . import options
@@ -19,54 +26,92 @@ from .reply import Reply
 
 def configure(parser: ArgumentParser) -> None:
     options.add_config(parser)
+    options.add_consent(parser)
     parser.add_argument("--stage", help="the first stage to run")
     parser.add_argument("--stop-stage", help="the last stage to run")
-    parser.add_argument("--cfg", "-c", choices=["job"], help="print the config, and do nothing")
+    parser.add_argument(
+        "--cfg", "-c", choices=["job", "hydra"], help="print the config, and do nothing"
+    )
     parser.add_argument("--multirun", "-m", action="store_true", help="try each of key=a,b,c")
+    parser.add_argument("--jobs", "-j", type=int, metavar="N", help="run N trials at once")
 
 
 def run(arguments: Namespace, display: Display) -> Reply:
-    given = overrides.parse([*arguments.overrides, *arguments.trailing])
-    lists = overrides.trials(given) if arguments.multirun else [given]
-    trials = [compose_config(one, arguments.config_dir) for one in lists]  # all, before any work
+    request = Request(
+        overrides.parse([*arguments.overrides, *arguments.trailing]),
+        arguments.config_dir,
+        is_sweep=arguments.multirun,
+        jobs=arguments.jobs,
+        stage=arguments.stage,
+        stop_stage=arguments.stop_stage,
+        yes=arguments.yes,
+        ask=partial(options.ask, arguments, display),
+    )
+    if not _may_concern_hydra(request) and arguments.cfg != "hydra":
+        return _one_run(compose_config(request.overrides), request, arguments.cfg, display)
+    chosen = plugins.choose(request.overrides, request.config_dir)
+    if arguments.cfg == "hydra":
+        return _shown([chosen.shown()], "hydra")
+    request = replace(request, is_sweep=request.is_sweep or chosen.asks_for_a_sweep)
+    plan = planning.make(request, chosen)
+    if plan.faults and (arguments.cfg or not request.is_sweep):
+        raise UsageError(*plan.faults)
+    if not request.is_sweep and (arguments.cfg or chosen.launcher == "basic"):
+        return _one_run(plan.configs[0], request, arguments.cfg, display)
     if arguments.cfg:
-        configs = [asdict(trial.config) for trial in trials]
-        shown = yaml.safe_dump_all(configs, sort_keys=False, allow_unicode=True).rstrip()
-        content = {"configs": configs} if arguments.multirun else {"config": configs[0]}
-        return Reply.ok([text.plain(shown)], **content)
-    if arguments.multirun:
-        return _sweep(trials, arguments, display)
-    from oarlock.terminal import summary
+        return _shown([asdict(one.config) for one in plan.configs], "configs")
+    from oarlock.sweeps import running, table
 
-    result = _launch(trials[0], arguments, display)
+    outcome = running.run(request, chosen, plan, display)
+    if request.is_sweep:
+        reply = Reply(outcome.to_json(), list(table.of_sweep(outcome)), outcome.findings)
+    else:
+        reply = _of_remote_run(outcome)
+    unshown = [one for one in reply.findings if one.code not in cores.CODES]
+    return replace(reply, findings=unshown, exit_status=outcome.exit_status)
+
+
+def _may_concern_hydra(request: Request) -> bool:
+    """Only then is its section composed, which takes time. A preset may hold its settings."""
+    is_typed = any(one.is_for_hydra for one in request.overrides)
+    return is_typed or request.is_sweep or bool(request.config_dir) or request.jobs is not None
+
+
+def _one_run(composed: Composed, request: Request, cfg: str | None, display: Display) -> Reply:
+    if cfg:
+        return _shown([asdict(composed.config)], "config")
+    from oarlock import launch  # only now, so that a config error is reported without delay
+
+    result = launch.finetune(
+        composed,
+        stage=request.stage,
+        stop_stage=request.stop_stage,
+        ask=request.ask,
+        observer=display,
+    )
     return Reply.of_result(result, summary.of_run(result))
 
 
-def _launch(trial: Composed, arguments: Namespace, display: Display) -> Result:
-    from oarlock import launch  # only now, so that a config error is reported without delay
+def _of_remote_run(outcome: Outcome) -> Reply:
+    ended = (trial.result for trial in outcome.ranking.by_number if trial.result)
+    result = next(ended, Result(outcome.status, outcome.exit_status))
+    result = replace(result, findings=[*outcome.findings, *result.findings])
+    if result.run_dir and not Run.is_at(Path(result.run_dir)):  # it is on a node
+        rows = [("status", result.status), ("MLflow run", result.run_id), *result.metrics.items()]
+        return Reply.of_result(result, text.table(rows, has_header=False))
+    return Reply.of_result(result, summary.of_run(result))
 
-    stages = {"stage": arguments.stage, "stop_stage": arguments.stop_stage}
-    return launch.finetune(trial, **stages, observer=display)
+
+def _shown(documents: list[dict[str, Any]], key: str) -> Reply:
+    documents = _without_secrets(documents)
+    shown = yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True)
+    content = documents if key == "configs" else documents[0]
+    return Reply.ok([text.plain(shown.rstrip())], **{key: content})
 
 
-def _sweep(trials: list[Composed], arguments: Namespace, display: Display) -> Reply:
-    shared = set.intersection(*(set(trial.overrides) for trial in trials))
-    rows, contents, statuses = [("trial", "status", "run", "result", "overrides")], [], []
-    for number, trial in enumerate(trials):
-        varied = " ".join(one for one in trial.overrides if one not in shared)
-        display.say(f"Trial {number + 1} of {len(trials)}: {varied}")
-        if trial.config.output:
-            output = str(Path(trial.config.output, str(number + 1)))
-            trial = replace(trial, config=replace(trial.config, output=output))  # noqa: PLW2901
-        result = _launch(trial, arguments, display)
-        display.conclude(result.findings)
-        metric = trial.config.recipe.metric.name
-        score = f"{metric} {result.metrics[metric]:.4f}" if metric in result.metrics else ""
-        rows.append((str(number + 1), result.status, (result.run_id or "")[:8], score, varied))
-        contents.append({**result.to_json(), "overrides": trial.overrides})
-        statuses.append(result.exit_status)
-        if result.exit_status == INTERRUPTED_EXIT:
-            break
-    succeeded = 0 in statuses and statuses[-1] != INTERRUPTED_EXIT
-    lines = [text.plain(""), *text.table(rows)]
-    return Reply({"runs": contents}, lines, exit_status=0 if succeeded else statuses[-1])
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_secrets(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_secrets, value))
+    return without_secrets(value) if isinstance(value, str) else value

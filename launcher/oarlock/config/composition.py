@@ -16,10 +16,11 @@ from oarlock import locations
 from oarlock.protocol.config import Config
 from oarlock.protocol.errors import UsageError
 from oarlock.protocol.findings import Finding, error
+from oarlock.redaction import without_secrets
 from oarlock.spelling import nearest, suggestion
 
+from . import extras, recipes, schema, settings_file
 from . import overrides as grammar
-from . import recipes, schema, settings_file
 from .overrides import Override
 from .recipes import RecipeFolder
 
@@ -34,30 +35,64 @@ class Composed:
     overrides: list[str]
 
 
-def compose_config(overrides: Sequence[Override], config_dir: Path | None = None) -> Composed:
-    """Raises `UsageError` with every fault of the overrides at once."""
-    if config_dir and not config_dir.is_dir():
-        message = "--config-dir is not a folder"
-        raise UsageError(error("no-such-path", message, "Check the path.", config_dir))
+def compose_config(
+    overrides: Sequence[Override],
+    config_dir: Path | None = None,
+    *,
+    plugins: Sequence[Override] = (),
+) -> Composed:
+    """Raises `UsageError` with every fault of the overrides at once.
+
+    `plugins` chooses Hydra's launcher and sweeper, whose settings a preset may hold.
+    """
+    roots = _roots(config_dir)
     named = [one.value for one in overrides if one.key == "recipe"]
     misspelt = (one for one in overrides if nearest(one.key, ["recipe"], cutoff=0.8))
     if not named and (first := next(misspelt, None)):
         raise UsageError(_unknown_key(first, ["recipe"]))
     recipe = recipes.find(named[-1] if named else None, config_dir)
     rest = [one for one in overrides if one.key != "recipe"]
-    roots = [_CONF, *([config_dir] if config_dir else [])]
     groups = [one for one in rest if _is_group(one, roots)]
     values = [one for one in rest if one not in groups]
 
-    store = ConfigStore.instance()
-    store.store(name="oarlock_schema", node=Config)
-    store.store(name="oarlock_recipe", node=_with_added_phases(recipe.document(), values))
-    with initialize_config_dir(str(_CONF), version_base="1.3"):
-        composer = _Composer(recipe, [str(one) for one in groups], config_dir)
+    with _hydra_with(_with_added_phases(recipe.document(), values)):
+        composer = _Composer(recipe, [str(one) for one in (*groups, *plugins)], config_dir)
         config = composer.apply(values)
         if imported := settings_file.overrides_in(config):
             config = composer.apply([*imported, *values])  # what the user typed wins
     return Composed(config, recipe, [str(one) for one in overrides])
+
+
+def compose_with_hydra(
+    overrides: Sequence[Override], own: Sequence[str], config_dir: Path | None
+) -> DictConfig:
+    """With the `hydra` section, as the presets among `overrides` and Hydra's `own` leave it."""
+    roots = _roots(config_dir)
+    groups = [str(one) for one in overrides if _is_group(one, roots)]
+    with _hydra_with({}):
+        try:
+            texts = [*groups, *own, *_search_path(config_dir)]
+            return compose("config", texts, return_hydra_config=True)
+        except _CONFIG_ERRORS as problem:
+            raise UsageError(_file_fault(problem, None)) from None
+
+
+def _roots(config_dir: Path | None) -> list[Path]:
+    if config_dir and not config_dir.is_dir():
+        message = "--config-dir is not a folder"
+        raise UsageError(error("no-such-path", message, "Check the path.", config_dir))
+    return [_CONF, *([config_dir] if config_dir else [])]
+
+
+def _search_path(config_dir: Path | None) -> list[str]:
+    return [f"hydra.searchpath=[{grammar.quoted(f'file://{config_dir}')}]"] if config_dir else []
+
+
+def _hydra_with(recipe: dict[str, Any]) -> initialize_config_dir:
+    store = ConfigStore.instance()
+    store.store(name="oarlock_schema", node=Config)
+    store.store(name="oarlock_recipe", node=recipe)
+    return initialize_config_dir(str(_CONF), version_base="1.3")
 
 
 def _with_added_phases(document: dict[str, Any], overrides: list[Override]) -> dict[str, Any]:
@@ -78,14 +113,11 @@ def _is_group(override: Override, roots: list[Path]) -> bool:
 class _Composer:
     def __init__(self, recipe: RecipeFolder, groups: list[str], config_dir: Path | None) -> None:
         self._recipe = recipe
-        self._fixed = groups
-        if config_dir:
-            location = grammar.quoted(f"file://{config_dir}")
-            self._fixed = [*groups, f"hydra.searchpath=[{location}]"]
+        self._fixed = [*groups, *_search_path(config_dir)]
         try:
             self._unchanged = self._compose([])
         except _CONFIG_ERRORS as problem:
-            raise UsageError(self._file_fault(problem, groups)) from None
+            raise UsageError(_file_fault(problem, None if groups else recipe.file)) from None
         self._defaults = schema.flatten(cast(Any, OmegaConf.to_container(self._unchanged)))
 
     def apply(self, overrides: list[Override]) -> Config:
@@ -97,7 +129,9 @@ class _Composer:
             try:
                 config = self._typed([one for one in overrides if one not in faults])
             except _CONFIG_ERRORS as problem:
-                raise UsageError(*faults.values(), self._file_fault(problem, [])) from None
+                raise UsageError(
+                    *faults.values(), _file_fault(problem, self._recipe.file)
+                ) from None
         if findings := [*faults.values(), *schema.faults(config, self._defaults)]:
             raise UsageError(*findings)
         return config
@@ -112,6 +146,9 @@ class _Composer:
 
     def _key_fault(self, override: Override) -> Finding | None:
         key, parent = override.key, override.key.rpartition(".")[0]
+        if override.is_for_hydra:
+            fix = "Leave it out. Only `oarlock finetune` has a launcher and a sweeper."
+            return error("unknown-key", f"this command has no key {key}", fix)
         rates, _, layer = key.partition(".rates.")
         if "." in layer:
             fix = f"Write {rates}.rates={{{layer}:{override.value}}}"
@@ -142,19 +179,23 @@ class _Composer:
             except _CONFIG_ERRORS as problem:
                 yield override, _wrong_value(override, self._defaults, problem)
 
-    def _file_fault(self, problem: BaseException, groups: list[str]) -> Finding:
-        if isinstance(problem, MissingConfigException) and problem.options:
+
+def _file_fault(problem: BaseException, file: Path | None) -> Finding:
+    if isinstance(problem, MissingConfigException):
+        if missing := extras.if_missing(problem.missing_cfg_file or ""):
+            return missing
+        if problem.options:
             name = (problem.missing_cfg_file or "").rpartition("/")[2]
             fix = suggestion(name, problem.options, "The presets are")
             return error("unknown-preset", f"there is no preset {problem.missing_cfg_file}", fix)
-        cause = _root_cause(problem)
-        message, fix = f"the config cannot be composed\n{_first_lines(problem)}", "Correct it."
-        if isinstance(cause, OmegaConfBaseException) and cause.full_key:
-            key = str(cause.full_key)
-            message = f"{key} is wrong in a config file\n{str(cause).splitlines()[0]}"
-            if schema.type_at(key, {}) is None and (match := nearest(key, schema.siblings(key))):
-                fix = f"Did you mean {match}?"
-        return error("bad-config", message, fix, None if groups else self._recipe.file)
+    cause = _root_cause(problem)
+    message, fix = f"the config cannot be composed\n{_first_lines(problem)}", "Correct it."
+    if isinstance(cause, OmegaConfBaseException) and cause.full_key:
+        key = str(cause.full_key)
+        message = f"{key} is wrong in a config file\n{str(cause).splitlines()[0]}"
+        if schema.type_at(key, {}) is None and (match := nearest(key, schema.siblings(key))):
+            fix = f"Did you mean {match}?"
+    return error("bad-config", message, fix, file)
 
 
 def _unknown_key(override: Override, keys: list[str]) -> Finding:
@@ -192,4 +233,4 @@ def _root_cause(problem: BaseException) -> BaseException:
 
 
 def _first_lines(problem: BaseException) -> str:
-    return "\n".join(str(problem).strip().splitlines()[:4])
+    return without_secrets("\n".join(str(problem).strip().splitlines()[:4]))

@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.override_parser.types import Override as HydraOverride
+from hydra.core.override_parser.types import Quote, QuotedString, ValueType
 from hydra.errors import HydraException
 
 from oarlock import locations
@@ -31,6 +32,10 @@ class Override:
     prefix: str
     key: str
     value: str | None
+
+    @property
+    def is_for_hydra(self) -> bool:
+        return self.key.startswith(("hydra.", "hydra/"))
 
     def __str__(self) -> str:
         return self.prefix + self.key + ("" if self.value is None else f"={self.value}")
@@ -108,9 +113,17 @@ def values_of(override: Override) -> list[str | None]:
     value = override.value
     if value is None or exists(value):
         return [value]
-    try:
-        parsed = OverridesParser.create().parse_overrides([str(override)])[0]
-    except HydraException:
-        is_text = schema.type_at(override.key, {}) is str
+    parsed = as_hydra_reads(override)
+    if parsed is None:
+        is_text = schema.type_at(override.key, {}) is str or override.key == "recipe"
         return list(value.split(",")) if is_text else [value]
-    return list(parsed.sweep_string_iterator()) if parsed.is_discrete_sweep() else [value]
+    is_listed = parsed.is_discrete_sweep() and parsed.value_type is not ValueType.GLOB_CHOICE_SWEEP
+    return list(parsed.sweep_string_iterator()) if is_listed else [value]
+
+
+def as_hydra_reads(override: Override) -> HydraOverride | None:
+    """None if its grammar rejects the override."""
+    try:
+        return OverridesParser.create().parse_overrides([str(override)])[0]
+    except HydraException:
+        return None

@@ -1,0 +1,82 @@
+"""Say how a sweep's trials are getting on."""
+
+from oarlock.protocol import events
+from oarlock.protocol.findings import Finding
+from oarlock.runs.folder import Run
+from oarlock.terminal.progress import Display
+
+from .trials import Trial
+
+
+class Progress:
+    def __init__(self, display: Display, total: int, *, is_sweep: bool, is_here: bool) -> None:
+        """`is_here` means that trials run in this process, and so show their own stages."""
+        self.display = display
+        self._total, self._is_sweep, self.is_here = total, is_sweep, is_here
+        self._running: dict[int, Run | None] = {}
+        self._steps: dict[int, int] = {}
+        self._offsets: dict[int, int] = {}
+        self._ended = 0
+        self._shown: set[Finding] = set()
+
+    def tell(self, findings: list[Finding]) -> None:
+        """Each once, however many trials share it."""
+        self.display.conclude([one for one in findings if one not in self._shown])
+        self._shown.update(findings)
+
+    def started(self, trial: Trial, host: str) -> None:
+        self._running[trial.number] = None
+        where = f" started on {host}" if host else ""
+        if self._is_sweep:
+            values = f": {trial.label}" if trial.values else ""
+            self.display.say(f"Trial {trial.number} of {self._total}{where}{values}")
+        else:
+            self.display.say(f"The run{where}.")
+
+    def began(self, trial: Trial, run: Run) -> None:
+        self._running[trial.number] = run
+
+    def waiting(self, *, is_stopping: bool) -> None:
+        for number in self._running:
+            self._read(number)
+        running = [
+            f"trial {number} at step {self._steps[number]}"
+            if number in self._steps
+            else f"trial {number}"
+            for number in self._running
+        ]
+        detail = ", ".join(running) or "waiting for the launcher"
+        if not self._is_sweep and running:
+            detail = "".join(f"step {step}" for step in self._steps.values())
+        if is_stopping:
+            detail = "stopping; press Ctrl-C again to skip saving"
+        count = f"{self._ended}/{self._total} ended; " if self._is_sweep else ""
+        self.display(events.make("progress", detail=count + detail))
+
+    def ended(self, trial: Trial) -> None:
+        result = trial.result
+        assert result is not None
+        has_run = trial.number in self._running
+        if has_run and not self.is_here:
+            self._read(trial.number)
+        self._running.pop(trial.number, None)
+        self._ended += 1
+        if not self._is_sweep:
+            return
+        if has_run and self.is_here:
+            self.display.conclude(result.findings)
+            return
+        outcome = result.status
+        if trial.metric and trial.score is not None:
+            outcome = f"{trial.metric.name} {trial.score:.4f}"
+        self.display.say(f"Trial {trial.number} ended: {outcome}")
+        self.tell([one for one in result.findings if one.severity != "note"])
+
+    def _read(self, number: int) -> None:
+        if run := self._running[number]:
+            for event, offset in events.read(run.events, self._offsets.get(number, 0)):
+                self._offsets[number] = offset
+                if event["type"] == "metrics":
+                    self._steps[number] = event["step"]
+                if not self._is_sweep:
+                    self.display(event)

@@ -1,0 +1,20 @@
+"""What a user asks of a sweep, or of one run on a cluster."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from oarlock.config.overrides import Override
+from oarlock.runs import consent
+
+
+@dataclass(frozen=True)
+class Request:
+    overrides: Sequence[Override]
+    config_dir: Path | None = None
+    is_sweep: bool = True
+    jobs: int | None = None
+    stage: str | None = None
+    stop_stage: str | None = None
+    yes: bool = False  # the answer where nobody can be asked
+    ask: consent.Ask = consent.never

@@ -1,0 +1,132 @@
+"""Go from a request to a sweep's `Outcome`."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+
+from oarlock.config.overrides import Override
+from oarlock.protocol import events, explanations
+from oarlock.protocol.errors import INTERRUPTED_EXIT, OarlockError, UsageError
+from oarlock.protocol.files import write_json
+from oarlock.redaction import without_secrets
+from oarlock.runs.result import Result
+from oarlock.terminal.progress import Display
+from oarlock.tracking import adoption
+
+from . import clusters, runners, tracker
+from .cores import Cores
+from .folder import Record, with_run_id
+from .outcome import Outcome
+from .planning import Plan
+from .plugins import Plugins
+from .progress import Progress
+from .ranking import Ranking
+from .request import Request
+from .search import Search
+from .session import Session
+from .trials import Trial
+
+
+def run(request: Request, plugins: Plugins, plan: Plan, display: Display) -> Outcome:
+    if not plan.configs:
+        examples = [] if plugins.sweeper == "optuna" else [trial for trial, _ in plan.trials]
+        return Outcome("failed", UsageError.exit_status, Ranking(examples), plan.faults)
+    clusters.verify(plugins)
+    metrics = [composed.config.recipe.metric for composed in plan.configs]
+    search = Search(plugins, plan.space, metrics) if plugins.sweeper == "optuna" else None
+    is_here = plugins.launcher == "basic" and plan.at_once == 1
+    progress = Progress(display, plan.total, is_sweep=request.is_sweep, is_here=is_here)
+    record = _record(request, plugins, plan)
+    session = Session(request, plugins, record, Cores(plugins, plan.at_once), progress)
+    failure = None
+    try:
+        with session.noting_signals(), _runner(session, request, plugins, plan, display) as runner:
+            if search:
+                _search(search, plan, session, runner)
+            else:
+                size = plugins.get("sweeper.max_batch_size") or plan.total
+                for start in range(0, plan.total, size):
+                    session.run(plan.trials[start : start + size], runner)
+    except KeyboardInterrupt:
+        session.stop()
+    except OarlockError as problem:
+        failure = problem
+    except Exception as problem:  # the trials that have ended are still ranked
+        failure = OarlockError(explanations.of_exception(problem, in_worker=False))
+    try:
+        return _conclude(session, failure, plan, display)
+    finally:
+        session.sweep.lock.release()
+
+
+def _record(request: Request, plugins: Plugins, plan: Plan) -> Record:
+    config = plan.configs[0].config
+    is_named = config.run.name and all(one.key != "run.name" for one in plan.space.swept)
+    name = config.run.name if is_named else f"{config.recipe.name}-sweep-{secrets.token_hex(2)}"
+    offered = adoption.offered() if request.is_sweep else None
+    if offered:  # the parent fills that run, and no trial may
+        del os.environ["MLFLOW_RUN_ID"]
+    return Record(
+        without_secrets(str(name)),
+        config.tracking.experiment,
+        [without_secrets(str(one)) for one in plan.space.overrides],
+        plugins.sweeper,
+        plugins.launcher,
+        has_parent=request.is_sweep,
+        offered_run=offered,
+    )
+
+
+@contextmanager
+def _runner(
+    session: Session, request: Request, plugins: Plugins, plan: Plan, display: Display
+) -> Iterator[runners.Runner]:
+    sweep = session.sweep
+    with ExitStack() as stack:
+        if plugins.launcher != "basic":
+            variables = stack.enter_context(clusters.prepared(plugins, sweep))
+            runner: runners.Runner = runners.ThroughHydra(sweep, session, plugins, variables)
+        elif plan.at_once > 1:
+            runner = runners.SideBySide(sweep, session, plan.at_once)
+        else:
+            runner = runners.InTurn(sweep, session, display, request.ask)
+        yield stack.enter_context(closing(runner))
+
+
+def _search(search: Search, plan: Plan, session: Session, runner: runners.Runner) -> None:
+    def run_batch(points: list[list[Override]]) -> list[Trial]:
+        numbered = enumerate(points, len(session.record.trials) + 1)
+        return session.run([plan.planner.plan(*one) for one in numbered], runner)
+
+    search.run(session.sweep.root, run_batch)
+
+
+def _conclude(
+    session: Session, failure: OarlockError | None, plan: Plan, display: Display
+) -> Outcome:
+    record, sweep = session.record, session.sweep
+    session.close_unfinished()
+    results = [trial.result for trial in record.trials if trial.result]
+    findings = [*session.findings, *(failure.findings if failure else [])]
+    if session.is_stopping():
+        ending = Result("interrupted", INTERRUPTED_EXIT)
+    elif any(result.status == "ok" for result in results):
+        ending = Result("ok", 0)
+    else:
+        ending = Result.of_error(failure) if failure else results[-1]
+    record.status = ending.status
+    with suppress(OSError):  # on a full disk, the table is still shown
+        sweep.write(record)
+    display(events.make("progress", detail="sending the runs to MLflow"))
+    try:
+        findings += session.tracker.finish(plan.configs[0].config.tracking.wait_seconds)
+    except KeyboardInterrupt:
+        findings.append(tracker.undelivered("The delivery was interrupted."))
+    ranking = Ranking([replace(one, result=with_run_id(one.result)) for one in record.trials])
+    with suppress(OSError):
+        write_json(sweep.ranking, ranking.to_json())
+    findings += ranking.doubts()
+    parent = session.tracker.parent.run_id
+    return Outcome(ending.status, ending.exit_status, ranking, findings, parent, str(sweep.root))

@@ -1,0 +1,72 @@
+"""One trial: what is asked of it, and what came of it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from oarlock.config.composition import Composed, compose_config
+from oarlock.config.overrides import Override
+from oarlock.protocol.config import Metric
+from oarlock.protocol.errors import UsageError
+from oarlock.redaction import without_secrets
+from oarlock.runs.result import Result
+
+from .space import Space
+
+
+@dataclass
+class Trial:
+    """As it is stored and shown, so it holds no credentials."""
+
+    number: int
+    overrides: list[str]
+    values: dict[str, str] = field(default_factory=dict)  # of the keys that are swept
+    metric: Metric | None = None  # None if its config is wrong
+    experiment: str | None = None
+    result: Result | None = None
+
+    @property
+    def score(self) -> float | None:
+        if not (self.metric and self.result and self.result.status == "ok"):
+            return None
+        value = self.result.metrics.get(self.metric.name, math.nan)
+        return value if math.isfinite(value) else None
+
+    @property
+    def label(self) -> str:
+        return " ".join(f"{key}={value}" for key, value in self.values.items())
+
+
+Planned = tuple[Trial, Composed | None]
+
+
+@dataclass(frozen=True)
+class Planner:
+    config_dir: Path | None
+    plugins: Sequence[Override]
+    space: Space
+
+    def plan(self, number: int, overrides: Sequence[Override]) -> Planned:
+        """A trial whose config is wrong has its result already."""
+        fixed = [one for one in self.space.overrides if one not in self.space.swept]
+        varied = (one for one in overrides if one not in fixed)
+        values = {one.key: without_secrets(one.value or "") for one in varied}
+        trial = Trial(number, [without_secrets(str(one)) for one in overrides], values)
+        try:
+            composed = compose_config(overrides, self.config_dir, plugins=self.plugins)
+        except UsageError as problem:
+            return replace(trial, result=Result.of_error(problem)), None
+        trial.metric = composed.config.recipe.metric
+        trial.experiment = composed.config.tracking.experiment
+        return trial, composed
+
+
+def numbered(composed: Composed, trial: Trial) -> Composed:
+    """Give a trial a name and a folder for its model that no other has."""
+    config = composed.config
+    if config.output:
+        config = replace(config, output=str(Path(config.output, str(trial.number))))
+    if config.run.name and "run.name" not in trial.values:
+        config = replace(config, run=replace(config.run, name=f"{config.run.name}-{trial.number}"))
+    return replace(composed, config=config)
