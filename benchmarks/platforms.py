@@ -24,7 +24,7 @@ MACOS = "14.0"
 
 def uv(*words: str | Path) -> subprocess.CompletedProcess[str]:
     variables = {**mirrors.uv_variables(os.environ), "MACOSX_DEPLOYMENT_TARGET": MACOS}
-    command = [find_uv_bin(), "pip", *words]
+    command = [find_uv_bin(), "pip", *words, "--python", sys.executable]
     return subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
 
 

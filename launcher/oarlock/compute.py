@@ -119,6 +119,15 @@ def best_fit(declared: Declaration, offered: list[Variant]) -> tuple[Variant, Fi
     return variant, found
 
 
+def hardware(decisions: Decisions, environment: Environment) -> dict[str, str]:
+    """For a run's manifest: the cards that it may use, and their driver."""
+    machine = driver.find() if decisions.device == "gpu" else None
+    if machine is None:
+        return {}
+    cards = fit(Variant(environment.declaration, environment.variant)).cards
+    return {"gpu": ", ".join(map(str, cards)), "driver": f"CUDA {driver.dotted(machine.cuda)}"}
+
+
 def if_unfit(variant: Variant) -> list[Finding]:
     """For one who asks for a GPU variant by name, perhaps for another machine."""
     if not variant.drives_gpu or (found := fit(variant)).obstacle in (None, "absent"):

@@ -8,18 +8,19 @@ import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
-def wheel(name, version, source):
+def wheel(name, version, source, *, requires=(), tag="py3-none-any"):
     info, stream = f"{name}-{version}.dist-info", io.BytesIO()
     files = {
-        f"{name}.py": source,
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
-        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        **(source if isinstance(source, dict) else {f"{name}.py": source}),
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        + "".join(f"Requires-Dist: {one}\n" for one in requires),
+        f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
         f"{info}/RECORD": "",
     }
     with zipfile.ZipFile(stream, "w") as archive:
         for path, text in files.items():
             archive.writestr(zipfile.ZipInfo(path), text)
-    return f"{name}-{version}-py3-none-any.whl", stream.getvalue()
+    return f"{name}-{version}-{tag}.whl", stream.getvalue()
 
 
 def source_package(name, version, backend):
@@ -49,9 +50,10 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
 
 
 class Index(ThreadingHTTPServer):
-    def __init__(self):
+    def __init__(self, path="simple", *, with_hashes=True):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/simple"
+        self.url = f"http://127.0.0.1:{self.server_port}/{path}"
+        self.with_hashes, self.authorization = with_hashes, None
         self.files, self.requests = {}, []
         self.serving_files = threading.Event()
         self.serving_files.set()
@@ -73,14 +75,17 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
         name = self.path.rstrip("/").rpartition("/")[2]
+        if self.server.authorization not in (None, self.headers.get("Authorization")):
+            self.send_error(401)
+            return
         if self.path.startswith("/files/"):
             self.server.serving_files.wait()
             body = self.server.files[name]
         else:
             body = "".join(
-                f'<a href="/files/{file}#sha256={hashlib.sha256(content).hexdigest()}">{file}</a>'
+                f'<a href="/files/{file}{self._fragment(content)}">{file}</a>'
                 for file, content in self.server.files.items()
-                if file.startswith(f"{name}-")
+                if file.startswith(f"{name.replace('-', '_')}-")
             ).encode()
         self.send_response(200 if body else 404)
         self.send_header("Content-Type", "text/html")
@@ -90,6 +95,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(body)
 
     do_HEAD = do_GET
+
+    def _fragment(self, content):
+        return f"#sha256={hashlib.sha256(content).hexdigest()}" if self.server.with_hashes else ""
 
     def log_message(self, *arguments):
         pass

@@ -1,10 +1,11 @@
 """The mirrors that the user's own settings name, or the fetched folder. Nothing else is asked."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
 from oarlock import locations
@@ -56,7 +57,8 @@ def _index(name: str, address: str, served: Sequence[Variant]) -> Check:
         if status in _REFUSALS or status >= 500:
             cause = f"the host answered {status}"
             return Check(name, shown, [_unreachable(f"the {name}", shown, cause)])
-        if not 300 <= status < 400 and f"-{version}-" not in page.replace("%2B", "+"):
+        is_listed = re.search(rf"-{re.escape(version)}(-|\.tar|\.zip)", unquote(page))
+        if not (is_listed or 300 <= status < 400):
             fix = "Check the address, which often ends in /simple, or use another mirror."
             findings.append(warning("mirror-lags", f"{shown} lacks {package} {version}", fix))
     return Check(name, shown, findings)

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -108,7 +109,8 @@ def _reach(declaration: Declaration, variant: str) -> list[str]:
         return ["--python", interpreters.ensure(declaration.python).path]
     allowed = SpecifierSet(declaration.python)
     oldest = next(f"3.{n}" for n in range(8, _NEWEST_MINOR) if f"3.{n}.99" in allowed)
-    return ["--universal", "--python-version", oldest]
+    # Told no interpreter, uv would try each one on PATH, which takes seconds with pyenv.
+    return ["--universal", "--python-version", oldest, "--python", sys.executable]
 
 
 def _resolve(wanted: list[str], excluded: list[str], kept: Path | None, reach: list[str]) -> str:

@@ -45,7 +45,7 @@ def carry(folder: Path, target: Contents, observer: Observer) -> None:
         for lock in (*held, builders)
         for file in packages.carry(lock, folder, target, observer)
     ]
-    wheel = _write_wheel(folder / mirrors.PACKAGES / "oarlock")
+    wheel = write_wheel(folder / mirrors.PACKAGES / "oarlock")
     own = f"oarlock=={__version__} --hash=sha256:{file_sha256(wheel)}\n"
     requirements = folder / FOLDER / "requirements.txt"
     write_text(requirements, "".join(lock.read_text(encoding="utf-8") for lock in held) + own)
@@ -69,7 +69,7 @@ def _unpack_uv(wheel: Path, target: Path) -> bool:
     return bool(names)
 
 
-def _write_wheel(place: Path) -> Path:
+def write_wheel(place: Path) -> Path:
     """From the files in use: one who installed a wheel has no source to build another from."""
     wheel, info = (
         place / f"oarlock-{__version__}-py3-none-any.whl",

@@ -1,6 +1,7 @@
 """Carry a lock's files for one platform, laid out as an index that uv and pip both read."""
 
 import shutil
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -40,7 +41,7 @@ def carry(
 
 def _listing(lock: Path, target: Contents, options: Sequence[str]) -> list[dict[str, Any]]:
     """uv has no command that downloads, but it tells the address of each file."""
-    where = [f"--python-version={target.python}", *options]
+    where = ["--python", sys.executable, f"--python-version={target.python}", *options]
     if target.platform:
         where.append(f"--python-platform={target.platform}")
     with tempfile.TemporaryDirectory() as name:

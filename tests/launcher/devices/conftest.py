@@ -1,0 +1,1 @@
+from tests.support.machines import cards, driver_folder, no_driver  # noqa: F401
