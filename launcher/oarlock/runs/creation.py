@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 import yaml
 
-from oarlock import __version__, provenance
+from oarlock import __version__, compute, provenance
 from oarlock.config import recipes, secrets
 from oarlock.config.composition import Composed
 from oarlock.config.inputs import Inputs
@@ -106,6 +106,7 @@ def _manifest(identity: dict[str, str], job: Job, environment: Environment) -> d
             "processor": processor.name,
             "cores": system.usable_cores(),
             "memory_bytes": psutil.virtual_memory().total,
+            **compute.hardware(job.decisions, environment),
         },
         "decisions": asdict(job.decisions),
         "fingerprints": {},
