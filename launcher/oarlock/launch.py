@@ -19,6 +19,7 @@ from oarlock.protocol.errors import OarlockError, UsageError
 from oarlock.protocol.events import Event
 from oarlock.protocol.findings import Finding, error
 from oarlock.protocol.job import Request
+from oarlock.ranks import nodes
 from oarlock.reproduction import planning
 from oarlock.runs import consent, creation, lookup
 from oarlock.runs.folder import Run
@@ -62,6 +63,8 @@ def finetune(
         if run.is_finished():
             return attempts.conclude_again(run, observer)
         return attempts.attempt(run, _environment_of(run, observer), selection, observer)
+    if resolved.config.ranks.nodes > 1:
+        nodes.meeting_place(resolved.config.ranks)
     tags = adoption.tags() if tags is None else tags
     run, environment = _begin(lookup.runs_folder(), composed, resolved, observer, tags)
     on_begin(run)
