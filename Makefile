@@ -25,6 +25,7 @@ SAMPLES := $(patsubst %,tests/end_to_end/test_%.py,samples soak tutorial)
 
 .PHONY: help install install-dev finetune check reproduce test test-ray lint lock soak $(SUITES)
 .PHONY: bench bench-voice bench-alignment bench-entities bench-images bench-check bench-guards
+.PHONY: bench-reproduction
 
 help:
 	@echo 'make finetune RECIPE=name [DATA=path] [BASE=name] [ARGS="overrides"]'
@@ -100,6 +101,9 @@ bench-images: install
 
 bench-check: install
 	cd $(ROOT) && .venv/bin/python -m benchmarks.check_scaling
+
+bench-reproduction: install
+	cd $(ROOT) && .venv/bin/python -m benchmarks.reproduction
 
 bench-guards: install
 	cd $(ROOT) && .venv/bin/python -m benchmarks.guards

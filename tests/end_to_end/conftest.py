@@ -9,6 +9,7 @@ import pytest
 from oarlock.tracking import store
 from tests.support import TINY
 from tests.support.command import call, oarlock
+from tests.support.mlflow_server import Relay, mlflow_server
 
 
 @pytest.fixture(scope="session")
@@ -68,3 +69,18 @@ def unbroken(tmp_path_factory, environments):
 def mlflow():
     """Call this for a client of the embedded store."""
     return lambda: store.embedded().connect()
+
+
+@pytest.fixture(scope="session")
+def server_port(tmp_path_factory, empty_store):
+    with mlflow_server(tmp_path_factory.mktemp("server"), empty_store) as port:
+        yield port
+
+
+@pytest.fixture
+def server(server_port, home, monkeypatch):
+    """Runs go to a real server, through this relay."""
+    with Relay(server_port) as relay:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", relay.url)
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        yield relay

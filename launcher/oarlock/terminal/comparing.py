@@ -28,7 +28,9 @@ def differences(found: Sequence[dict[str, Any]], names: tuple[str, str]) -> Iter
 
 def verdict(values: dict[str, Any]) -> Iterator[Text]:
     kind = values["verdict"]
-    if kind != verdicts.IDENTICAL:
+    if kind != verdicts.IDENTICAL or any(
+        it["section"] == "metrics" for it in values["differences"]
+    ):
         yield from differences(values["differences"], ("original", "this run"))
     yield Text()
     if kind == verdicts.IDENTICAL:

@@ -56,7 +56,7 @@ def serving(store: Store, port: int) -> Iterator["subprocess.Popen[bytes]"]:
             **system.child_options(),
         )
     try:
-        while not _answers(port):
+        while not answers(port):
             if server.poll() is not None:
                 fix = "The log says why."
                 raise OarlockError(error("ui-failed", "MLflow's server did not start", fix, log))
@@ -66,7 +66,7 @@ def serving(store: Store, port: int) -> Iterator["subprocess.Popen[bytes]"]:
         system.kill_with_children(server)
 
 
-def _answers(port: int) -> bool:
+def answers(port: int) -> bool:
     try:
         with closing(http.client.HTTPConnection(HOST, port, timeout=1)) as connection:
             connection.request("GET", "/health")

@@ -11,6 +11,8 @@ from oarlock.runs.folder import Run
 
 from . import cursor, delivery, settling, store
 
+_TRIES = 3  # with a store that answers; each goes on from where the last one stopped
+
 
 @dataclass
 class Synced:
@@ -37,7 +39,10 @@ def sync(runs: Iterable[Run], observer: Observer = ignore) -> Synced:
 
 def _deliver(run: Run, unreachable: dict[store.Store, str]) -> None:
     target = delivery.destination(run)
-    if (cause := unreachable.get(target)) is None:
+    cause = unreachable.get(target)
+    for _ in range(_TRIES):
+        if target in unreachable:
+            break
         try:
             with run.exclusive():
                 settling.mark_as_ended(run)

@@ -1,0 +1,74 @@
+import time
+from pathlib import Path
+
+import pytest
+
+from oarlock.protocol import events
+from oarlock.runs.folder import Run
+from oarlock.tracking import store
+from tests.end_to_end.test_reproduction import codes, finetune
+from tests.support import ROOT, TINY
+from tests.support.command import OARLOCK, call, oarlock
+
+
+def assert_whole_and_once(run):
+    client = store.current().connect()
+    logged = [one for one, _ in events.read(run.events) if one["type"] == "metrics"]
+    for name in ("train/loss", "train/lr"):
+        history = client.get_metric_history(run.run_id, name)
+        assert sorted((one.step, one.value) for one in history) == [
+            (one["step"], one["values"][name]) for one in logged[1:]
+        ]
+    found = client.get_run(run.run_id)
+    wanted = f"tags.`oarlock.folder_sha256` = '{found.data.tags['oarlock.folder_sha256']}'"
+    assert len(client.search_runs([found.info.experiment_id], wanted)) == 1
+    assert found.info.status == "FINISHED"
+    assert found.info.end_time == pytest.approx(1000 * logged[-1]["time"], abs=10_000)
+    assert client.list_artifacts(run.run_id, "model")
+
+
+def test_a_slow_server_holds_up_nothing_and_sync_delivers_the_rest_once(server):
+    server.delay, seen = 15.0, []
+    result = finetune(f"recipe={TINY}", "tracking.wait_seconds=0.2", observer=seen.append)
+    assert time.time() - seen[-1]["time"] < 5
+    assert (result.status, codes(result)) == ("ok", ["tracking-failed"])
+
+    server.delay, server.is_down = 0.0, True
+    failed = oarlock("sync", "--json", expect=5, MLFLOW_TRACKING_URI="")
+    assert server.url in failed.json["findings"][0]["message"]  # not the embedded store instead
+
+    server.is_down, server.loses_answer_to = False, [b"runs/create", b"train/loss"]
+    (delivered,) = oarlock("sync", "--json").json["runs"]
+    assert server.loses_answer_to == []
+    assert_whole_and_once(Run(Path(delivered["run_dir"])))
+    requests = server.requests
+    assert (oarlock("sync", "--json").json["runs"], server.requests) == ([], requests)
+
+
+def test_no_credential_reaches_the_folder_or_the_store(recipe, home, monkeypatch):
+    monkeypatch.setenv("ACME_API_KEY", "k3y-fr0m-the-shell")
+    recipe("import time", "import os, time")
+    leak = "print(os.environ['ACME_API_KEY'], 'http://me:printed-%s@127.0.0.1/' % 'pw')"
+    recipe('return ["y"]', f"{leak}; raise KeyError(os.environ['ACME_API_KEY'])")
+    declaration = Path("mine/recipe.yaml")
+    signed = "  extras: {x: {description: x, urls: ['http://me:yaml-pw@127.0.0.1/x?token=s1gned']}}"
+    declaration.write_text(declaration.read_text().replace("  stages:", f"{signed}\n  stages:"))
+    result = finetune("recipe=mine", "task.remark=${oc.env:ACME_API_KEY}")
+    assert codes(result) == ["credential-withheld", "bug"]
+    stored = b"".join(file.read_bytes() for file in home.rglob("*") if file.is_file())
+    assert b"http://**" in stored
+    for secret in (b"k3y-fr0m", b"printed-pw", b"yaml-pw", b"s1gned"):
+        assert secret not in stored + str(result.findings).encode()
+
+
+def test_mlflow_run_fills_the_run_that_it_creates(server):
+    program = Path(OARLOCK).with_name("mlflow")
+    words = ["run", ROOT, "--env-manager", "local", "--experiment-name", "by project"]
+    words += ["-P", f"recipe={TINY}", "-P", "args=train=smoke run.name='$HOME; it'"]
+    answer = call(program, *words, **store.OFFLINE)
+    assert answer.status == 0, answer.err
+    client = store.current().connect()
+    (run,) = client.search_runs([client.get_experiment_by_name("by project").experiment_id])
+    assert (run.info.status, run.info.run_name) == ("FINISHED", "$HOME; it")
+    assert {"dev/error", "train/loss"} <= run.data.metrics.keys()
+    assert run.data.params["train.lr"] == "0.05"

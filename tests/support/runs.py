@@ -1,0 +1,42 @@
+"""Run folders made by the launcher's own code, in which nothing has been trained."""
+
+import sys
+
+from oarlock.config import inputs, overrides
+from oarlock.config.composition import compose_config
+from oarlock.environments import builds, declaration, interpreters
+from oarlock.protocol.files import json_sha256, write_json
+from oarlock.protocol.job import Decisions
+from oarlock.runs import creation, lookup
+from tests.support import TINY
+
+
+def new_run(*words, recipe=TINY, parent=None, threads=1, device="cpu"):
+    composed = compose_config(overrides.parse([f"recipe={recipe}", *words]))
+    declared = declaration.find(composed.config.recipe.environment, composed.recipe.path)
+    environment = builds.locate(declared, "cpu", interpreters.describe(sys.executable))
+    decisions = Decisions(device, threads, "default")
+    resolved = inputs.resolve(composed)
+    return creation.create(
+        parent or lookup.runs_folder(), composed, resolved, environment, decisions
+    )
+
+
+def trained(run, losses, *, error=0.5, weights="w", status="ok"):
+    for step, loss in enumerate(losses, 1):
+        run.log_event("metrics", step=step, values={} if loss is None else {"train/loss": loss})
+    if weights:
+        run.log_event("weights", sha256=weights)
+        run.log_event("results", values={"dev/error": error})
+    run.log_event("ended", status=status, exit_status=0 if status == "ok" else 130)
+    return run
+
+
+def having_read(run, parts, files=None):
+    write_json(
+        run.fingerprints, {"version": 1, "parts": parts, **({"files": files} if files else {})}
+    )
+    creation.record_fingerprints(
+        run, {k: json_sha256(sorted(v.values())) for k, v in parts.items()}
+    )
+    return run
