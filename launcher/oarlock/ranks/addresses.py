@@ -10,6 +10,7 @@ from oarlock.protocol.errors import UsageError
 from oarlock.protocol.findings import error
 
 LOOPBACK = "127.0.0.1"
+VARIABLE = "OARLOCK_ADDRESS"  # wins over ranks.address, which a stored run cannot change
 
 Address = tuple[str, int]
 
@@ -37,7 +38,8 @@ def interface_of(host: str) -> str:
     for name, addresses in psutil.net_if_addrs().items():
         if any(one.address == wanted for one in addresses):
             return name
-    raise UsageError(error("bad-address", f"{host} is no address of this machine", _FIX))
+    fix = f"Give one of its own in ranks.address; to resume a run elsewhere, in {VARIABLE}."
+    raise UsageError(error("bad-address", f"{host} is no address of this machine", fix))
 
 
 def variables(host: str) -> dict[str, str]:

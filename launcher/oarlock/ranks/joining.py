@@ -52,7 +52,7 @@ def join(
         messages = connection.messages()
         try:
             run = _receive(messages)
-            consent.require(run, ask)
+            consent.require(run, ask, trains=True)
             setting, findings = _prepare(run, paths or {}, connection.own_host, observer)
         except OarlockError as problem:
             connection.send("declined", **faults.pack(problem.exit_status, problem.findings))

@@ -1,10 +1,9 @@
 """The first node's side: admit the other nodes, and keep them from one attempt to the next."""
 
-import queue
+import os
 import socket
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from threading import Lock
 from typing import Any
 
@@ -13,26 +12,32 @@ from oarlock.protocol import events
 from oarlock.protocol.config import Ranks
 from oarlock.protocol.errors import Refused, SetupError, Stopped, UsageError
 from oarlock.protocol.events import Event
-from oarlock.protocol.findings import Finding, error, note, warning
+from oarlock.protocol.findings import Finding, error, some_of, warning
 from oarlock.runs.folder import Run
 
 from . import addresses, faults, link, parcel
 from .link import Link, Stranger
 from .listening import Listener
 
+_STAGE = "nodes"
 _POLL_SECONDS = 0.1
+_NAMED_NODES = 4
 
 
 def meeting_place(ranks: Ranks) -> addresses.Address:
     """Raises unless this machine can be the first of several nodes."""
-    if not ranks.address:
+    if not (address := _address_of(ranks)):
         message = f"ranks.nodes is {ranks.nodes}, but the other nodes have no address to come to"
         fix = "Add ranks.address=HOST:PORT, with this machine's name or address."
         raise UsageError(error("bad-address", message, fix))
-    host, port = addresses.resolve(ranks.address)
+    host, port = addresses.resolve(address)
     addresses.interface_of(host)
     link.key()
     return host, port
+
+
+def _address_of(ranks: Ranks) -> str | None:
+    return os.environ.get(addresses.VARIABLE) or ranks.address
 
 
 class Node:
@@ -64,9 +69,9 @@ class Nodes:
         self._run, self._ranks = run, run.read_job().config.ranks
         self._nodes: list[Node] = []
         self._admitting = Lock()
-        self._findings: queue.SimpleQueue[Finding] = queue.SimpleQueue()
+        self._findings: dict[Finding, bool] = {}  # and whether each has been told
         self._listener: Listener | None = None
-        self.host = addresses.LOOPBACK
+        self.address, self.host = _address_of(self._ranks), addresses.LOOPBACK
 
     def open(self) -> None:
         if self._listener or self._ranks.nodes == 1:
@@ -76,31 +81,18 @@ class Nodes:
         try:
             self._listener = Listener((self.host, port), self._serve)
         except OSError as problem:
-            message = f"nothing can listen at {self._ranks.address}: {problem.strerror}"
-            fix = "End the program that has the port, or give ranks.address another."
+            message = f"nothing can listen at {self.address}: {problem.strerror}"
+            fix = f"End the program that has the port, or name another in {addresses.VARIABLE}."
             raise SetupError(error("bad-address", message, fix)) from None
 
     def gather(self, observer: Observer) -> list[Node]:
-        """A node that is still building its environment is waited for past the limit."""
-        wanted, address = self._ranks.nodes - 1, self._ranks.address
-        deadline = time.monotonic() + self._ranks.wait_seconds
-        command = f"`oarlock join {address}`"
-        while True:
-            present = [node for node in self._nodes if not node.is_lost]
-            ready = [node for node in present if node.is_ready]
-            self._tell_findings(observer)
-            if len(ready) == wanted:
-                return ready
-            if time.monotonic() > deadline and present == ready:
-                message = (
-                    f"{wanted - len(ready)} of the other {wanted} node(s) did not join "
-                    f"in {self._ranks.wait_seconds:g} s\nThis one listened at {self.host}."
-                )
-                fix = f"Run {command} on each, and `oarlock resume {self._run.handle}` here."
-                raise Stopped(error("nodes-missing", message, fix))
-            detail = f"waiting for {wanted - len(ready)} more node(s) to run {command}"
-            observer(events.make("progress", detail=detail))
-            time.sleep(_POLL_SECONDS)
+        started = time.monotonic()
+        observer(events.make("stage", name=_STAGE, status="running"))
+        nodes = self._await_all(started + self._ranks.wait_seconds, observer)
+        names = some_of([node.name for node in nodes], _NAMED_NODES)
+        outcome = {"seconds": round(time.monotonic() - started, 2), "detail": f"joined by {names}"}
+        observer(events.make("stage", name=_STAGE, status="ran", **outcome))
+        return nodes
 
     def close(self) -> None:
         """Tell each node how the run ended."""
@@ -111,6 +103,29 @@ class Nodes:
             for node in self._nodes:
                 node.link.send("end", **faults.pack(result.exit_status, errors))
                 node.link.hang_up()
+
+    def _await_all(self, deadline: float, observer: Observer) -> list[Node]:
+        """A node that is still building its environment is waited for past the deadline."""
+        wanted, command = self._ranks.nodes - 1, f"`oarlock join {self.address}`"
+        while True:
+            present = self._present()
+            ready = [node for node in present if node.is_ready]
+            news = self._tell_findings(observer)
+            if len(ready) == wanted:
+                return ready
+            if time.monotonic() > deadline and present == ready:
+                message = (
+                    f"{wanted - len(ready)} of the other {wanted} node(s) did not join "
+                    f"in {self._ranks.wait_seconds:g} s\nThis one listened at {self.host}."
+                )
+                fix = f"Run `oarlock resume {self._run.handle}` here, and {command} on each."
+                raise Stopped(error("nodes-missing", message, fix))
+            detail = f"waiting for {wanted - len(ready)} more to run {command}{news}"
+            observer(events.make("progress", detail=detail))
+            time.sleep(_POLL_SECONDS)
+
+    def _present(self) -> list[Node]:
+        return [node for node in self._nodes if not node.is_lost]
 
     def _serve(self, connection: socket.socket) -> None:
         try:
@@ -125,7 +140,7 @@ class Nodes:
                 self._hear(node, message)
         except Stranger as reason:
             said = f"{node.name} was turned away: {reason}"
-            self._findings.put(warning("node-refused", said))
+            self._findings.setdefault(warning("node-refused", said), False)
         finally:
             node.is_lost = True
             node.link.close()
@@ -136,15 +151,15 @@ class Nodes:
         elif message["type"] == "declined":
             for found in faults.findings_of(message):
                 said = f"{node.name} could not join: {found.message}"
-                self._findings.put(replace(warning("node-refused", said), fix=found.fix))
+                self._findings.setdefault(warning("node-refused", said, found.fix), False)
         else:
             node.hear(message)
 
     def _admit(self, node: Node, findings: list[Finding]) -> None:
         with self._admitting:
-            if sum(one.is_ready and not one.is_lost for one in self._nodes) < self._ranks.nodes - 1:
-                for finding in [note("node-joined", f"{node.name} has joined"), *findings]:
-                    self._findings.put(finding)
+            if sum(one.is_ready for one in self._present()) < self._ranks.nodes - 1:
+                for finding in findings:
+                    self._findings.setdefault(finding, False)
                 node.is_ready = True
                 return
         message = f"the run already has its {self._ranks.nodes} nodes"
@@ -152,8 +167,14 @@ class Nodes:
         node.link.send("end", **faults.pack(Refused.exit_status, [full]))
         node.link.hang_up()
 
-    def _tell_findings(self, observer: Observer) -> None:
-        while not self._findings.empty():
-            event = events.make("finding", finding=self._findings.get().to_json())
-            events.append(self._run.events, event)
-            observer(event)
+    def _tell_findings(self, observer: Observer) -> str:
+        """Return the latest in a few words, since a terminal shows findings only after a stage."""
+        latest = ""
+        for finding, is_told in list(self._findings.items()):
+            latest = "; " + finding.message.partition("\n")[0]
+            if not is_told:
+                self._findings[finding] = True
+                event = events.make("finding", finding=finding.to_json())
+                events.append(self._run.events, event)
+                observer(event)
+        return latest

@@ -45,12 +45,12 @@ class Team:
 
     def follow(self, event: Event) -> None:
         """Of rank 0."""
-        if event["type"] == "fingerprints":
-            self._start_nodes()
-        elif event["type"] == "stage" and event["name"] == "train":
-            if event["status"] == "running":
+        match event:
+            case {"type": "stage", "name": "check", "status": "ran"} if self._ranks.nodes > 1:
+                self._start_nodes()
+            case {"type": "stage", "name": "train", "status": "running"}:
                 self._local.start()
-            else:
+            case {"type": "stage", "name": "train"}:
                 self.dismiss()
 
     def order(self, order: Event, reply: Callable[[Event], None]) -> None:
@@ -69,7 +69,7 @@ class Team:
         for fault in self._faults:
             raise faults.as_exception(fault, f"That was {self._name(fault['rank'])}.")
         for node in (one for one in self._remote if one.is_lost):
-            fix = f"Run `oarlock join {self._ranks.address}` there again."
+            fix = f"Run `oarlock join {self._nodes.address}` there again."
             raise OarlockError(error(RANK_LOST, f"the node {node.name} was lost{where}", fix))
         has_progressed, self._has_progressed = self._has_progressed, False
         return has_progressed

@@ -1,0 +1,66 @@
+"""Paddle casts nothing on a CPU. These tasks pass through float16 themselves, to overflow truly."""
+
+import paddle
+import pytest
+
+from oarlock.protocol.errors import UsageError
+from oarlock.worker import precision
+from tests.support import TINY, faults
+from tests.tiny.task import LineTask
+
+HALF = {"precision": "float16", "checkpoint_every": 4}
+
+
+class Narrow(LineTask):
+    def loss(self, model, items):
+        rows = paddle.to_tensor(items, "float32")
+        guesses = model(rows[:, :2]).astype("float16").astype("float32")
+        return {"square": 100 * ((guesses - rows[:, 2:]) ** 2).mean()}
+
+
+@pytest.mark.parametrize(("name", "scales"), [("float16", {2.0**16}), ("bfloat16", set())])
+def test_on_a_cpu_it_changes_no_weight_and_says_so(tiny, name, scales):
+    run = tiny(train={"precision": name}).run()
+    assert (run.codes, run.weights_sha256) == (["precision-unused"], tiny().run().weights_sha256)
+    assert set(run.series("train/loss_scale").values()) == scales
+
+
+def test_an_overflow_lowers_the_scale_and_costs_no_batch_and_no_budget(tiny):
+    run = tiny(kind=Narrow, train=HALF, guards={"enabled": False}).run()
+    unscaled = tiny(kind=Narrow).run()
+    assert 1 < run.series("train/loss_scale")[1] < precision.FIRST_SCALE
+    assert run.series("train/loss") == pytest.approx(unscaled.series("train/loss"), rel=1e-3)
+    assert (run.guards, len(run.series("train/loss"))) == ([], 20)
+
+
+def test_the_scale_grows_and_is_kept_in_checkpoints(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(precision, "STEPS_TO_DOUBLE", 3)
+    unbroken = tiny(kind=Narrow, train=HALF).run()
+    scales = unbroken.series("train/loss_scale")
+    assert any(scales[step + 1] == 2 * scales[step] for step in range(1, 20))
+    with pytest.raises(KeyboardInterrupt):
+        tiny(tmp_path / "run", faults.at_step(Narrow, 14, faults.crash), train=HALF).run()
+    resumed = tiny(tmp_path / "run", Narrow, train=HALF).run()
+    assert resumed.series("train/loss_scale") == {n: scales[n] for n in range(13, 21)}
+    assert resumed.weights_sha256 == unbroken.weights_sha256
+
+
+def test_a_record_that_no_scale_helps_goes_to_the_guard_and_leaves_the_scale(tiny, tmp_path):
+    class Rooted(LineTask):
+        def loss(self, model, items):
+            rows = paddle.to_tensor(items, "float32")
+            errors = (model(rows[:, :2]) - rows[:, 2:]) * (rows[:, 2:] != 7).astype("float32")
+            return {"square": (errors**2).sqrt().mean()}
+
+    (tmp_path / "train.txt").write_text("1 1 7\n" + (TINY / "points.txt").read_text())
+    paths = {"train": tmp_path / "train.txt", "dev": TINY / "points.txt"}
+    run = tiny(kind=Rooted, paths=paths, train=HALF).run()
+    assert (run.guards, run.finding("batch-skipped").line) == (["batch-skipped"], 1)
+    assert set(run.series("train/loss_scale").values()) == {precision.FIRST_SCALE}
+
+
+def test_bfloat16_is_refused_on_a_card_that_lacks_it(tiny, monkeypatch):
+    context = tiny(train={"precision": "bfloat16"}, on="gpu").context
+    monkeypatch.setattr(paddle.device.cuda, "get_device_capability", lambda: (7, 5))
+    with pytest.raises(UsageError, match=r"this one has 7\.5"):
+        precision.verify(context)
