@@ -25,7 +25,7 @@ SAMPLES := $(patsubst %,tests/end_to_end/test_%.py,samples soak tutorial)
 
 .PHONY: help install install-dev finetune check reproduce test test-ray lint lock soak $(SUITES)
 .PHONY: bench bench-voice bench-alignment bench-entities bench-images bench-check bench-guards
-.PHONY: bench-reproduction
+.PHONY: check-gpu check-paddle3 check-derived check-offline check-platforms check-reproduction
 
 help:
 	@echo 'make finetune RECIPE=name [DATA=path] [BASE=name] [ARGS="overrides"]'
@@ -36,6 +36,7 @@ help:
 	@echo 'make lint      linters alone'
 	@echo 'make soak      kill 50 runs at random moments, and resume each'
 	@echo 'make bench     the measurements in docs/, about 90 minutes'
+	@echo 'make check-gpu and the other long checks in docs/development.md'
 	@echo "make lock      lock the launcher's own dependencies again"
 
 install:
@@ -102,11 +103,26 @@ bench-images: install
 bench-check: install
 	cd $(ROOT) && .venv/bin/python -m benchmarks.check_scaling
 
-bench-reproduction: install
-	cd $(ROOT) && .venv/bin/python -m benchmarks.reproduction
-
 bench-guards: install
 	cd $(ROOT) && .venv/bin/python -m benchmarks.guards
+
+check-gpu: install
+	cd $(ROOT) && .venv/bin/python -m benchmarks.variants gpu
+
+check-paddle3: install
+	cd $(ROOT) && .venv/bin/python -m benchmarks.variants cpu-paddle3
+
+check-derived: install
+	cd $(ROOT) && .venv/bin/python -m benchmarks.derived_variant
+
+check-offline: install
+	cd $(ROOT) && .venv/bin/python -m benchmarks.offline
+
+check-platforms: install
+	cd $(ROOT) && .venv/bin/python -m benchmarks.platforms
+
+check-reproduction: install
+	cd $(ROOT) && .venv/bin/python -m benchmarks.reproduction
 
 lock: install
 	cd $(ROOT) && $(LOCK) pyproject.toml -o locks/launcher.lock

@@ -1,6 +1,6 @@
 """Reproduce each recipe through a real server, from empty caches, after the checkout has changed.
 
-Also a run during which the server is stopped for a minute.
+Also a run during which the server is stopped for a minute, and how far other arithmetic moves one.
 """
 
 import argparse
@@ -188,18 +188,34 @@ def outage(folder: Path, address: str, port: int) -> bool:
     return stored == wanted and counts == [1, 0] and run["status"] == "ok"
 
 
+def arithmetic(folder: Path) -> None:
+    """Each sample at full length, then with two threads and MKL's own choice of kernel."""
+    machine = Machine(folder / "arithmetic", "", warm=True)
+    for recipe in RECIPES:
+        machine.oarlock(
+            "finetune", f"recipe={recipe}", "compute.threads=1", "compute.mkl_kernel=avx2"
+        )
+        again = machine.oarlock(
+            "reproduce", "last", "compute.threads=2", "compute.mkl_kernel=default"
+        )
+        gaps = again["reproduction"]["gaps"].items()
+        print(recipe, *(f"{name} {gap:.3%}" for name, gap in gaps), sep=" | ", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=[*RECIPES, "outage"])
+    parser.add_argument("--only", choices=[*RECIPES, "outage", "arithmetic"])
     only, port = parser.parse_args().only, server.choose_port(0)
     address, passed = f"http://{server.HOST}:{port}", []
     os.environ["NO_PROXY"] = ",".join(filter(None, [os.environ.get("NO_PROXY"), server.HOST]))
     with tempfile.TemporaryDirectory() as name:
-        if only != "outage":
+        if only in (None, *RECIPES):
             with serving(Path(name), port):
                 passed.append(reproduce_all(Path(name), address, [only] if only else list(RECIPES)))
         if only in (None, "outage"):
             passed.append(outage(Path(name), address, port))
+        if only in (None, "arithmetic"):
+            arithmetic(Path(name))
     sys.exit(0 if all(passed) else 1)
 
 

@@ -1,5 +1,6 @@
 """Keep passwords and tokens out of logs, messages, run folders and MLflow."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -51,7 +52,8 @@ def mask_in_place(file: Path) -> None:
     """For a log that other code wrote. Its length stays the same, so offsets into it hold."""
     if not file.is_file():
         return
-    secrets, offset = [os.fsencode(one).decode("latin-1") for one in _secrets()], 0
+    forms = (form for one in _secrets() for form in (one, json.dumps(one)[1:-1]))
+    secrets, offset = [os.fsencode(form).decode("latin-1") for form in forms], 0
     with file.open("rb") as lines:
         spans = []
         for line in lines:

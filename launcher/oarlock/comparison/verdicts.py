@@ -38,7 +38,7 @@ def judge(original: Run, run: Run, origin: dict[str, Any]) -> dict[str, Any]:
     gaps = _gaps(original, run, then, now)
     values: dict[str, Any] = {}
     if origin["variation"]:
-        verdict = VARIATION
+        verdict, values = VARIATION, {"variation": origin["variation"], "gaps": gaps}
     elif old.weights_sha256 and old.weights_sha256 == new.weights_sha256:
         verdict, diverged = IDENTICAL, None
     elif not (old.weights_sha256 or diverged):
@@ -52,7 +52,6 @@ def judge(original: Run, run: Run, origin: dict[str, Any]) -> dict[str, Any]:
     return {
         "verdict": verdict,
         "original": origin.get("run_id") or origin["run_dir"],
-        **({"variation": origin["variation"]} if origin["variation"] else {}),
         **values,
         **({"diverged": asdict(diverged)} if diverged else {}),
         "differences": [one.to_json() for one in differences.between(original, run)],

@@ -9,7 +9,9 @@ from oarlock.protocol.findings import Finding, warning
 
 from . import overrides
 
-_SECRET_KEY = re.compile(r"(password|secret|api_?key|(access|api|auth|hf)_token)$", re.IGNORECASE)
+_SECRET_NAME = r"(?i:password|secret|api_?key|(?:access|api|auth|hf)_token)"
+_SECRET_KEY = re.compile(rf"{_SECRET_NAME}$")
+_SECRET_SETTING = re.compile(rf"({_SECRET_NAME}(?:=|: *))(?![\s$])[^\n,}}&]+")
 
 
 def withhold(config: Config) -> list[Finding]:
@@ -29,11 +31,7 @@ def withhold(config: Config) -> list[Finding]:
 
 def in_text(text: str) -> str:
     """Without credentials: for an override as it was typed, or a recipe.yaml."""
-    return re.sub(
-        r"([\w.]+)(=|: +)([^\n,}]+)",
-        lambda one: one[1] + one[2] + redaction.MASK if _SECRET_KEY.search(one[1]) else one[0],
-        redaction.without_secrets(text),
-    )
+    return _SECRET_SETTING.sub(rf"\1{redaction.MASK}", redaction.without_secrets(text))
 
 
 def _cleaned(key: str, value: Any, keys: list[str]) -> Any:

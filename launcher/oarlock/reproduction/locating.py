@@ -138,7 +138,8 @@ def _compare(original: Run, probe: Run, changes: Changes) -> _Outcome:
     is_reread = bool(changes.varied) and contents.keeps_files("data", original, probe)
     if not (contents.are_same("data", original, probe) or is_reread):
         faults["data"] = [_changed("data", original, probe)]
-    has_other_base = not contents.are_same("base", original, probe)
+    is_trained = {base.trained for run in (original, probe) if (base := run.read_job().base)}
+    has_other_base = len(is_trained) > 1 or not contents.are_same("base", original, probe)
     if has_other_base and not _base_keys(changes):
         faults["base"] = [_changed("base", original, probe)]
     return _Outcome(faults, has_other_base)
