@@ -8,6 +8,8 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -28,11 +30,13 @@ def uv(*words: str | Path) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
 
 
-def sources(lock: Path, where: list[str], scratch: Path) -> set[str]:
-    listing = scratch / "pylock.toml"
-    listing.unlink(missing_ok=True)
-    uv("compile", lock, "--no-deps", "--output-file", listing, *where).check_returncode()
-    packages = declaration.parse_toml(listing)["packages"]
+@cache
+def sources(lock: Path, platform: str, python: str) -> set[str]:
+    where = [f"--python-platform={platform}", f"--python-version={python}"]
+    with tempfile.TemporaryDirectory() as name:
+        listing = Path(name, "pylock.toml")
+        uv("compile", lock, "--no-deps", "--output-file", listing, *where).check_returncode()
+        packages = declaration.parse_toml(listing)["packages"]
     return {one["name"] for one in packages if not one.get("wheels")}
 
 
@@ -40,12 +44,10 @@ def obstacle(declared: Declaration, variant: str, platform: str, python: str) ->
     lock, version = declared.lock(variant), f"--python-version={python}"
     where = [f"--python-platform={platform}", version]
     with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
         done = uv("sync", lock, "--dry-run", "--require-hashes", f"--target={name}", *where)
-        if done.returncode:
-            return " ".join(done.stderr.partition("Because")[2].split()[:14]) or done.stderr
-        usual = sources(lock, [f"--python-platform={LINUX}", version], scratch)
-        unusual = sources(lock, where, scratch) - usual
+    if done.returncode:
+        return " ".join(done.stderr.partition("Because")[2].split()[:14]) or done.stderr
+    unusual = sources(lock, platform, python) - sources(lock, LINUX, python)
     return f"no wheel of {', '.join(sorted(unusual))}" if unusual else ""
 
 
@@ -55,7 +57,9 @@ def main() -> int:
         for variant in declared.variants:
             is_bound = declared.needs_of(variant).platforms
             for platform in [LINUX] if is_bound else [LINUX, *REQUIRED, *OTHERS]:
-                found = {one: obstacle(declared, variant, platform, one) for one in PYTHONS}
+                with ThreadPoolExecutor() as pool:  # uv mostly waits for the index
+                    answers = pool.map(partial(obstacle, declared, variant, platform), PYTHONS)
+                    found = dict(zip(PYTHONS, answers, strict=True))
                 said = "; ".join(f"{python}: {why}" for python, why in found.items() if why)
                 failures += bool(said) and variant == "cpu" and platform in REQUIRED
                 print(f"{declared.name:<14}{variant:<13}{platform:<25}{said or 'ok'}", flush=True)

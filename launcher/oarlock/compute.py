@@ -5,7 +5,7 @@ from pathlib import Path
 
 from oarlock.devices import driver, exposure, fitting
 from oarlock.devices.fitting import Fit
-from oarlock.environments import carried, declaration, variants
+from oarlock.environments import builds, carried, declaration, variants
 from oarlock.environments.builds import Environment
 from oarlock.environments.declaration import DEFAULT_VARIANT, Declaration
 from oarlock.environments.variants import Variant
@@ -182,8 +182,12 @@ def _on_gpu(variant: Variant, found: Fit, ranks: int) -> Finding:
             if card not in found.cards
         ),
     ]
-    more = f"ranks.per_node={len(found.cards)} uses every card that fits."
-    return note("device-chosen", "\n".join(lines), more if len(found.cards) > ranks else None)
+    hints = []
+    if len(found.cards) > ranks:
+        hints.append(f"ranks.per_node={len(found.cards)} uses every card that fits.")
+    if (size := variant.needs.gigabytes) and not builds.built(variant.declaration, variant.name):
+        hints.append(f"Building it takes about {size:.0f} GB of disk; device=cpu does without.")
+    return note("device-chosen", "\n".join(lines), " ".join(hints) or None)
 
 
 def _is_out_of_reach(variant: Variant) -> bool:

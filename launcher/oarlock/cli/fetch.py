@@ -10,6 +10,7 @@ from oarlock import locations
 from oarlock.config import overrides
 from oarlock.config.composition import compose_config
 from oarlock.offline import filling, itself
+from oarlock.redaction import without_credentials
 from oarlock.terminal import text
 from oarlock.terminal.progress import Display
 
@@ -62,9 +63,10 @@ def run(arguments: Namespace, display: Display) -> Reply:
         one for one in composed.overrides if not one.startswith(("output=", "compute.variant="))
     ]
     words += [f"compute.variant={filled.variant.name}"] if composed.config.compute.variant else []
+    words += ["--config-dir", str(arguments.config_dir)] if arguments.config_dir else []
     lines = [
         text.plain(f"{text.short_path(str(folder))} holds {size / 1e9:.2f} GB.", "bold green"),
         text.plain("Copy it to the other machine, and run there:"),
-        text.plain(f"  {start} finetune {shlex.join(words)}"),
+        text.plain(f"  {start} finetune {without_credentials(shlex.join(words))}"),
     ]
     return Reply(content, lines, filled.findings)

@@ -8,6 +8,7 @@ from pathlib import Path
 from oarlock import locations
 from oarlock.protocol.files import json_sha256
 
+from . import host
 from .driver import VISIBLE, Card, Driver
 
 NO_CARDS = {VISIBLE: ""}
@@ -18,16 +19,18 @@ def variables(driver: Driver, cards: Sequence[Card], library_path: str) -> dict[
     if tuple(cards) != driver.cards:
         chosen[VISIBLE] = ",".join(card.address for card in cards)
     if driver.library:
-        folders = [library_path, str(_linked(Path(driver.library).absolute()))]
+        library = Path(driver.library).absolute()
+        # Under WSL2 the rest of the driver lies beside it, where the loader may not look.
+        beside = str(library.parent) if host.is_wsl() else ""
+        folders = [library_path, str(_linked(library)), beside]
         chosen["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
     return chosen
 
 
 def _linked(library: Path) -> Path:
-    """Paddle and cuDNN 8 open libcuda.so, a name that WSL2's loader and many containers lack."""
+    """Paddle and cuDNN 8 open libcuda.so, a name that many containers lack."""
     folder = locations.cache() / "drivers" / json_sha256(str(library))[:12]
     folder.mkdir(parents=True, exist_ok=True)
-    for name in ("libcuda.so", "libcuda.so.1"):
-        with suppress(FileExistsError):
-            (folder / name).symlink_to(library)
+    with suppress(FileExistsError):
+        (folder / "libcuda.so").symlink_to(library)
     return folder

@@ -135,6 +135,7 @@ def _from_index(
     wanted, answer = scratch / "wanted", scratch / "answer"
     wanted.write_text(paddle, encoding="utf-8")
     options = ["--emit-index-annotation", "--no-annotate", "--no-header", "--quiet"]
+    options.append("--index-strategy=unsafe-first-match")  # it lists few versions of some
     where = ["--index", index, "--python", python, "--output-file", answer.name]
     try:
         uv.run(["pip", "compile", wanted.name, *options, *where], scratch)

@@ -171,6 +171,14 @@ def test_the_worker_finds_the_driver_by_its_unversioned_name(choose, cards):
     subprocess.run(program, env=os.environ | worker_variables(choose()), check=True)
 
 
+def test_under_wsl_the_worker_finds_the_rest_of_the_driver(
+    choose, cards, driver_folder, monkeypatch
+):
+    cards("8.6")
+    monkeypatch.setattr(host, "is_wsl", lambda: True)
+    assert worker_variables(choose())["LD_LIBRARY_PATH"].split(":")[-1] == str(driver_folder)
+
+
 def test_the_gpu_variant_on_the_cpu_sees_no_card(choose, cards):
     cards("8.6")
     choice = choose("cpu", "gpu")

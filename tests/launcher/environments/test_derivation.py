@@ -44,6 +44,15 @@ def test_one_command_gives_a_variant_that_a_newer_card_then_uses(
     assert "too old" in compute.choose(wanted.config, wanted.recipe.path).findings[0].message
 
 
+def test_a_library_that_both_indexes_have_installs_whichever_serves_it(
+    on_paddle3, paddle_index, index, monkeypatch, tmp_path
+):
+    index.add(wheel("nvidia_cuda_runtime_cu12", "12.9.37", "OTHER_BYTES = True"))
+    derived = derivation.derive(on_paddle3, paddle_index.url)
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "empty"))
+    assert builds.ensure(derived.declaration, derived.name, ignore).is_built
+
+
 def test_other_bytes_on_paddle_s_index_are_refused(on_paddle3, paddle_index, monkeypatch, tmp_path):
     derived = derivation.derive(on_paddle3, paddle_index.url)
     paddle_index.add(wheel("paddlepaddle_gpu", "3.3.1", "changed = 1", tag=next(sys_tags())))
