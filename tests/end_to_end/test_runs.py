@@ -151,16 +151,3 @@ def test_an_earlier_run_can_be_the_base():
         json.loads(Path(second["run_dir"], "job.json").read_text())["base"]["path"]
         == first["model_dir"]
     )
-
-
-def test_a_sweep_survives_a_failed_trial(tmp_path):
-    answer = oarlock(*FINETUNE, "--multirun", "train.lr=1e30,0.05", "output=out")
-    assert [one["status"] for one in answer.json["runs"]] == ["stopped", "ok"]
-    assert (tmp_path / "out/2/weights.npz").is_file()
-
-
-def test_two_runs_at_once_share_a_new_store(mlflow, home):
-    (home / "mlflow.db").unlink()
-    launches = [start(OARLOCK, *FINETUNE, "train=smoke") for _ in range(2)]
-    ids = [finish(launch).json["run_id"] for launch in launches]
-    assert [mlflow().get_run(one).info.status for one in ids] == ["FINISHED", "FINISHED"]

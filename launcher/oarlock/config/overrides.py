@@ -86,10 +86,15 @@ def for_hydra(override: Override, defaults: Mapping[str, Any]) -> str:
         prefix = "++"  # the key has passed the schema, so it may be set whether or not it is new
     if value is not None and schema.type_at(override.key, defaults) is str:
         if exists(value):
-            value = quoted(re.sub(r"(\\*)\$\{", r"\1\1\\${", value))  # not an interpolation
+            value = quoted(literal(value))
         elif value != "null" and not _QUOTED.fullmatch(value):
             value = quoted(value)
     return str(Override(prefix, override.key, value))
+
+
+def literal(text: str) -> str:
+    """So that OmegaConf reads no interpolation in it."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
 def quoted(text: str) -> str:

@@ -1,7 +1,6 @@
 """Set up Hydra's Ray and submitit launchers for runs that take hours, and stay private."""
 
 import os
-import re
 import shutil
 import site
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from oarlock.config import overrides
 from oarlock.protocol.errors import SetupError
 from oarlock.protocol.findings import error
 
@@ -28,7 +28,7 @@ def verify(plugins: Plugins) -> None:
 @contextmanager
 def prepared(plugins: Plugins, sweep: Sweep) -> Iterator[dict[str, str]]:
     """Yield the variables of the dispatcher."""
-    plugins.set("sweep.dir", re.sub(r"(\\*)\$\{", r"\1\1\\${", str(sweep.root)))
+    plugins.set("sweep.dir", overrides.literal(str(sweep.root)))
     plugins.change_default("job.name", "composition", "oarlock")  # Hydra names it after its caller
     with _for_ray(plugins) if plugins.launcher == "ray" else _for_submitit(plugins, sweep) as own:
         yield {**os.environ, **own}

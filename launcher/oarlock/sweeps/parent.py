@@ -3,7 +3,6 @@
 Every step can be repeated without effect, so a delivery that was cut off is simply made again.
 """
 
-import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -16,6 +15,7 @@ from oarlock.protocol.files import json_sha256, read_json, write_json
 from oarlock.protocol.findings import Finding, error, note
 from oarlock.protocol.records import from_json
 from oarlock.tracking import store
+from oarlock.tracking.points import allowed_name
 
 from .folder import Record, Sweep, with_run_id
 from .ranking import Ranking
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 PARENT_TAG, SWEEP_TAG, TRIAL_TAG = "mlflow.parentRunId", "oarlock.sweep", "oarlock.trial"
 
 _STATUSES = {"running": "RUNNING", "ok": "FINISHED", "interrupted": "KILLED"}
-_LONGEST_NAME, _LONGEST_VALUE = 230, 6000
+_LONGEST_VALUE = 6000
 
 
 @dataclass(frozen=True)
@@ -121,13 +121,13 @@ class Parent:
         moment, metrics = int(record.created * 1000), []
         for trial in ranking.by_number:
             if trial.metric and trial.score is not None:
-                name = _name(f"trial/{trial.metric.name}")
+                name = allowed_name(f"trial/{trial.metric.name}")
                 metrics.append(Metric(name, trial.score, moment, trial.number))
         if (best := ranking.best) and best.metric and best.result and best.score is not None:
             facts |= {"best_trial": str(best.number), "best_values": best.label}
             facts |= {"best_run_id": best.result.run_id or ""}
             if record.status != "running":  # a trial that is resumed later may add a better one
-                name = _name(f"best/{best.metric.name}")
+                name = allowed_name(f"best/{best.metric.name}")
                 metrics.append(Metric(name, best.score, moment, len(ranking.ranks)))
         tags = [RunTag(f"oarlock.{name}", text[:_LONGEST_VALUE]) for name, text in facts.items()]
         client.log_batch(self._cursor.run_id, metrics=metrics, params=params, tags=tags)
@@ -177,7 +177,3 @@ def _ranking(record: Record) -> Ranking:
 
 def _digest(record: Record, ranking: Ranking) -> str:
     return json_sha256([record.status, ranking.to_json()])
-
-
-def _name(text: str) -> str:
-    return re.sub(r"[^\w ./-]", "_", text[:_LONGEST_NAME])

@@ -15,6 +15,9 @@ from .request import Request
 from .space import Space
 from .trials import Planned, Planner
 
+# A value that cannot even be read was mistyped. One that is not allowed costs only its trial.
+_MISTYPED = ("wrong-type", "bad-override", "unknown-preset", "unknown-recipe")
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -27,6 +30,10 @@ class Plan:
     @property
     def configs(self) -> list[Composed]:
         return [composed for _, composed in self.trials if composed]
+
+    @property
+    def is_worth_starting(self) -> bool:
+        return bool(self.configs) and not any(one.code in _MISTYPED for one in self.faults)
 
     @property
     def faults(self) -> list[Finding]:

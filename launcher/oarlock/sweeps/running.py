@@ -1,11 +1,11 @@
 """Go from a request to a sweep's `Outcome`."""
 
-import os
-import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from secrets import token_hex
 
+from oarlock.config import secrets
 from oarlock.config.overrides import Override
 from oarlock.protocol import events, explanations
 from oarlock.protocol.errors import INTERRUPTED_EXIT, OarlockError, UsageError
@@ -30,9 +30,8 @@ from .trials import Trial
 
 
 def run(request: Request, plugins: Plugins, plan: Plan, display: Display) -> Outcome:
-    if not plan.configs:
-        examples = [] if plugins.sweeper == "optuna" else [trial for trial, _ in plan.trials]
-        return Outcome("failed", UsageError.exit_status, Ranking(examples), plan.faults)
+    if not plan.is_worth_starting:
+        return Outcome("failed", UsageError.exit_status, Ranking([]), plan.faults)
     clusters.verify(plugins)
     metrics = [composed.config.recipe.metric for composed in plan.configs]
     search = Search(plugins, plan.space, metrics) if plugins.sweeper == "optuna" else None
@@ -64,18 +63,15 @@ def run(request: Request, plugins: Plugins, plan: Plan, display: Display) -> Out
 def _record(request: Request, plugins: Plugins, plan: Plan) -> Record:
     config = plan.configs[0].config
     is_named = config.run.name and all(one.key != "run.name" for one in plan.space.swept)
-    name = config.run.name if is_named else f"{config.recipe.name}-sweep-{secrets.token_hex(2)}"
-    offered = adoption.offered() if request.is_sweep else None
-    if offered:  # the parent fills that run, and no trial may
-        del os.environ["MLFLOW_RUN_ID"]
+    name = config.run.name if is_named else f"{config.recipe.name}-sweep-{token_hex(2)}"
     return Record(
         without_secrets(str(name)),
-        config.tracking.experiment,
-        [without_secrets(str(one)) for one in plan.space.overrides],
+        without_secrets(config.tracking.experiment),
+        [secrets.in_text(str(one)) for one in plan.space.overrides],
         plugins.sweeper,
         plugins.launcher,
         has_parent=request.is_sweep,
-        offered_run=offered,
+        offered_run=adoption.offered(),
     )
 
 

@@ -17,17 +17,19 @@ from omegaconf import OmegaConf
 from oarlock.config import overrides as grammar
 from oarlock.config.overrides import Override
 from oarlock.protocol.config import Metric
-from oarlock.protocol.errors import OarlockError, UsageError
+from oarlock.protocol.errors import OarlockError, Refused, Stopped, UsageError
 from oarlock.protocol.findings import error
 from oarlock.redaction import without_secrets
 
 from .plugins import Plugins
 from .space import Space, is_interval
-from .trials import Trial
+from .trials import Trial, shown_value
 
 RunBatch = Callable[[list[list[Override]]], list[Trial]]
 
 _DIRECTIONS = {"min": "minimize", "max": "maximize"}
+_FAULTS_OF_THE_VALUES = (UsageError.exit_status, Refused.exit_status, Stopped.exit_status)
+_WORST = 1e38  # not every database stores infinity
 _BASIC_LAUNCHER = "hydra._internal.core_plugins.basic_launcher.BasicLauncher"
 
 
@@ -71,10 +73,6 @@ def _some_values(override: Override) -> list[Override]:
 class Search:
     def __init__(self, plugins: Plugins, space: Space, metrics: Sequence[Metric]) -> None:
         """Raises `UsageError` before anything is run or stored."""
-        import optuna
-
-        optuna.logging.set_verbosity(logging.CRITICAL)  # the sweep shows each trial itself
-        logging.getLogger("hydra_plugins").setLevel(logging.CRITICAL)
         if not (space.swept or plugins.get("sweeper.custom_search_space")):
             fix = "Add a key to search, as in 'train.lr=tag(log,interval(1e-5,1e-3))'."
             raise UsageError(error("bad-search", "Optuna has nothing to choose", fix))
@@ -87,7 +85,7 @@ class Search:
 
     def run(self, folder: Path, run_batch: RunBatch) -> None:
         self._run_batch, self._trials = run_batch, list[Trial]()
-        self._sweeper.config.hydra.sweep.dir = str(folder).replace("${", "\\${")
+        self._sweeper.config.hydra.sweep.dir = grammar.literal(str(folder))
         self._sweeper.launcher = self
         try:
             self._guarded(lambda: self._sweeper.sweep(self._arguments))
@@ -111,9 +109,20 @@ class Search:
         except Exception as problem:
             raise _Ended(problem) from None
         self._trials += trials
-        return [_Returned(one.score) for one in trials]
+        return [_Returned(self._score_of(one)) for one in trials]
+
+    def _score_of(self, trial: Trial) -> float | None:
+        """Optuna learns nothing from a failed trial, and would try such values again and again."""
+        is_strict = self._plugins.get("sweeper.max_failure_rate") < 1
+        if is_strict or not trial.result or trial.result.exit_status not in _FAULTS_OF_THE_VALUES:
+            return trial.score
+        return _WORST if self._plugins.get("sweeper.direction") == "minimize" else -_WORST
 
     def _instantiate(self) -> Any:
+        import optuna
+
+        optuna.logging.set_verbosity(logging.CRITICAL)  # the sweep shows each trial itself
+        logging.getLogger("hydra_plugins").setLevel(logging.CRITICAL)
         config = self._plugins.config.copy()
         config.hydra.sweeper.params = None  # they are among the arguments
         config.hydra.launcher = OmegaConf.create({"_target_": _BASIC_LAUNCHER})
@@ -133,11 +142,11 @@ class Search:
             return str(override)
         words = []
         for value in grammar.values_of(override):
-            word = without_secrets(value or "")
+            word = shown_value(replace(override, value=value))
             read = grammar.as_hydra_reads(Override("", "key", word))
             if read is None or not isinstance(read.value(), int | float):
-                word = grammar.quoted(word)
                 self._meanings[str(replace(override, value=word))] = replace(override, value=value)
+                word = grammar.quoted(word)
             words.append(word)
         return str(replace(override, value=f"choice({','.join(words)})"))
 
@@ -147,6 +156,7 @@ class Search:
     def _guarded(self, call: Callable[[], Any]) -> Any:
         try:
             with warnings.catch_warnings():
+                warnings.simplefilter("ignore", DeprecationWarning)  # of Optuna 2, by SQLAlchemy
                 warnings.filterwarnings("ignore", module="optuna|hydra_plugins")
                 return call()
         except (_NoScore, _Ended):

@@ -11,6 +11,7 @@ from oarlock.protocol import system
 from oarlock.protocol.findings import Finding
 from oarlock.runs.folder import Run
 from oarlock.runs.result import Result
+from oarlock.tracking import adoption
 
 from .cores import Cores
 from .folder import Record, Sweep
@@ -104,7 +105,7 @@ class Session:
         return self._is_stopping
 
     def assignment(self, number: int) -> Assignment:
-        tags = {}
+        tags = adoption.tags()
         if self.record.has_parent:
             tags = {SWEEP_TAG: self.record.id, TRIAL_TAG: str(number)}
         if parent := self.tracker.parent.run_id:  # else the parent's delivery links the two

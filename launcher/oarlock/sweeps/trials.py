@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from oarlock.config import secrets
 from oarlock.config.composition import Composed, compose_config
 from oarlock.config.overrides import Override
 from oarlock.protocol.config import Metric
@@ -51,15 +52,19 @@ class Planner:
         """A trial whose config is wrong has its result already."""
         fixed = [one for one in self.space.overrides if one not in self.space.swept]
         varied = (one for one in overrides if one not in fixed)
-        values = {one.key: without_secrets(one.value or "") for one in varied}
-        trial = Trial(number, [without_secrets(str(one)) for one in overrides], values)
+        values = {one.key: shown_value(one) for one in varied}
+        trial = Trial(number, [secrets.in_text(str(one)) for one in overrides], values)
         try:
             composed = compose_config(overrides, self.config_dir, plugins=self.plugins)
         except UsageError as problem:
             return replace(trial, result=Result.of_error(problem)), None
         trial.metric = composed.config.recipe.metric
-        trial.experiment = composed.config.tracking.experiment
+        trial.experiment = without_secrets(composed.config.tracking.experiment)
         return trial, composed
+
+
+def shown_value(override: Override) -> str:
+    return secrets.in_text(str(override)).partition("=")[2]
 
 
 def numbered(composed: Composed, trial: Trial) -> Composed:
