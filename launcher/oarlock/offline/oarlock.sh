@@ -30,7 +30,8 @@ install() (
         fail no-python "this folder is for Python @PYTHON@, which is not installed here" \
             "Fetch again with --with-python, or with --python for one that is installed here."
     "$uv" venv --quiet --clear --no-project --python @PYTHON@ "$venv"
-    "$uv" pip sync --quiet --compile-bytecode --python "$venv" --default-index ./packages \
+    "$uv" pip sync --quiet --python "$venv" --default-index ./packages \
+        ${PYTHONDONTWRITEBYTECODE:+--compile-bytecode} \
         --require-hashes launcher/requirements.txt \
         --require-build-hashes --build-constraints launcher/build-constraints.txt ||
         fail install-failed "Oarlock could not be installed from this folder" \
