@@ -1,5 +1,6 @@
 """Build the recipe's environment, check the data and the base, train, evaluate and package."""
 
+import os
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict, replace
 from functools import partial
@@ -53,6 +54,8 @@ def run(arguments: Namespace, display: Display) -> Reply:
     if arguments.cfg == "hydra":
         return _shown([chosen.shown()], "hydra")
     request = replace(request, is_sweep=request.is_sweep or chosen.asks_for_a_sweep)
+    if chosen.launcher == "basic":  # its jobs are this process and its children
+        os.environ.update(chosen.variables)
     plan = planning.make(request, chosen)
     if plan.faults and (arguments.cfg or not request.is_sweep):
         raise UsageError(*plan.faults)

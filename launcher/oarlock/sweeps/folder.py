@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from oarlock import locations
+from oarlock import locations, redaction
 from oarlock.protocol.errors import UsageError
 from oarlock.protocol.files import read_json, write_json
 from oarlock.protocol.findings import error
@@ -92,6 +92,12 @@ class Sweep:
 
     def log_of(self, number: int) -> Path:
         return self.root / "trials" / f"{number}.log"
+
+    def mask_logs(self) -> None:
+        """Other code wrote them."""
+        logs = (*self.root.glob("trials/*.log"), *self.root.glob(".submitit/*/*_log.*"))
+        for log in (self.launcher_log, *logs):
+            redaction.mask_in_place(log)
 
     def report(self, number: int, report: Report) -> None:
         write_json(self.log_of(number).with_suffix(".json"), asdict(report))

@@ -88,8 +88,10 @@ class Parent:
         return self._cursor.run_id or None
 
     def destination(self) -> store.Store:
+        """A sweep that has not reached its store may go to one that is named since, as runs do."""
         label = self._cursor.store
-        return store.of_run(label, is_own=True) if label else store.current()
+        is_bound = label and (self.run_id or not store.is_named())
+        return store.of_run(label, is_own=True) if is_bound else store.current()
 
     def is_behind(self, record: Record) -> bool:
         return _digest(record, _ranking(record)) != self._cursor.delivered

@@ -65,6 +65,10 @@ class Plugins:
     def asks_for_a_sweep(self) -> bool:
         return self.get("mode") is RunMode.MULTIRUN
 
+    @property
+    def variables(self) -> dict[str, str]:
+        return {name: str(value) for name, value in self.get("job.env_set").items()}
+
     def swept_by_presets(self) -> list[Override]:
         params = self.get("sweeper.params")
         leaves = schema.flatten(_plain(params)) if params else {}

@@ -16,6 +16,7 @@ from oarlock.terminal.progress import Display
 from oarlock.tracking import adoption
 
 from . import clusters, runners, tracker
+from .coordinator import Coordinator
 from .cores import Cores
 from .folder import Record, with_run_id
 from .outcome import Outcome
@@ -25,7 +26,6 @@ from .progress import Progress
 from .ranking import Ranking
 from .request import Request
 from .search import Search
-from .session import Session
 from .trials import Trial
 
 
@@ -38,26 +38,29 @@ def run(request: Request, plugins: Plugins, plan: Plan, display: Display) -> Out
     is_here = plugins.launcher == "basic" and plan.at_once == 1
     progress = Progress(display, plan.total, is_sweep=request.is_sweep, is_here=is_here)
     record = _record(request, plugins, plan)
-    session = Session(request, plugins, record, Cores(plugins, plan.at_once), progress)
+    coordinator = Coordinator(request, plugins, record, Cores(plugins, plan.at_once), progress)
     failure = None
     try:
-        with session.noting_signals(), _runner(session, request, plugins, plan, display) as runner:
+        with (
+            coordinator.noting_signals(),
+            _runner(coordinator, request, plugins, plan, display) as runner,
+        ):
             if search:
-                _search(search, plan, session, runner)
+                _search(search, plan, coordinator, runner)
             else:
                 size = plugins.get("sweeper.max_batch_size") or plan.total
                 for start in range(0, plan.total, size):
-                    session.run(plan.trials[start : start + size], runner)
+                    coordinator.run(plan.trials[start : start + size], runner)
     except KeyboardInterrupt:
-        session.stop()
+        coordinator.stop()
     except OarlockError as problem:
         failure = problem
     except Exception as problem:  # the trials that have ended are still ranked
         failure = OarlockError(explanations.of_exception(problem, in_worker=False))
     try:
-        return _conclude(session, failure, plan, display)
+        return _conclude(coordinator, failure, plan, display)
     finally:
-        session.sweep.lock.release()
+        coordinator.sweep.lock.release()
 
 
 def _record(request: Request, plugins: Plugins, plan: Plan) -> Record:
@@ -77,36 +80,36 @@ def _record(request: Request, plugins: Plugins, plan: Plan) -> Record:
 
 @contextmanager
 def _runner(
-    session: Session, request: Request, plugins: Plugins, plan: Plan, display: Display
+    coordinator: Coordinator, request: Request, plugins: Plugins, plan: Plan, display: Display
 ) -> Iterator[runners.Runner]:
-    sweep = session.sweep
+    sweep = coordinator.sweep
     with ExitStack() as stack:
         if plugins.launcher != "basic":
             variables = stack.enter_context(clusters.prepared(plugins, sweep))
-            runner: runners.Runner = runners.ThroughHydra(sweep, session, plugins, variables)
+            runner: runners.Runner = runners.ThroughHydra(sweep, coordinator, plugins, variables)
         elif plan.at_once > 1:
-            runner = runners.SideBySide(sweep, session, plan.at_once)
+            runner = runners.SideBySide(sweep, coordinator, plan.at_once)
         else:
-            runner = runners.InTurn(sweep, session, display, request.ask)
+            runner = runners.InTurn(sweep, coordinator, display, request.ask)
         yield stack.enter_context(closing(runner))
 
 
-def _search(search: Search, plan: Plan, session: Session, runner: runners.Runner) -> None:
+def _search(search: Search, plan: Plan, coordinator: Coordinator, runner: runners.Runner) -> None:
     def run_batch(points: list[list[Override]]) -> list[Trial]:
-        numbered = enumerate(points, len(session.record.trials) + 1)
-        return session.run([plan.planner.plan(*one) for one in numbered], runner)
+        numbered = enumerate(points, len(coordinator.record.trials) + 1)
+        return coordinator.run([plan.planner.plan(*one) for one in numbered], runner)
 
-    search.run(session.sweep.root, run_batch)
+    search.run(coordinator.sweep.root, run_batch)
 
 
 def _conclude(
-    session: Session, failure: OarlockError | None, plan: Plan, display: Display
+    coordinator: Coordinator, failure: OarlockError | None, plan: Plan, display: Display
 ) -> Outcome:
-    record, sweep = session.record, session.sweep
-    session.close_unfinished()
+    record, sweep = coordinator.record, coordinator.sweep
+    coordinator.close_unfinished()
     results = [trial.result for trial in record.trials if trial.result]
-    findings = [*session.findings, *(failure.findings if failure else [])]
-    if session.is_stopping():
+    findings = [*coordinator.findings, *(failure.findings if failure else [])]
+    if coordinator.is_stopping():
         ending = Result("interrupted", INTERRUPTED_EXIT)
     elif any(result.status == "ok" for result in results):
         ending = Result("ok", 0)
@@ -115,14 +118,15 @@ def _conclude(
     record.status = ending.status
     with suppress(OSError):  # on a full disk, the table is still shown
         sweep.write(record)
+        sweep.mask_logs()
     display(events.make("progress", detail="sending the runs to MLflow"))
     try:
-        findings += session.tracker.finish(plan.configs[0].config.tracking.wait_seconds)
+        findings += coordinator.tracker.finish(plan.configs[0].config.tracking.wait_seconds)
     except KeyboardInterrupt:
         findings.append(tracker.undelivered("The delivery was interrupted."))
     ranking = Ranking([replace(one, result=with_run_id(one.result)) for one in record.trials])
     with suppress(OSError):
         write_json(sweep.ranking, ranking.to_json())
     findings += ranking.doubts()
-    parent = session.tracker.parent.run_id
+    parent = coordinator.tracker.parent.run_id
     return Outcome(ending.status, ending.exit_status, ranking, findings, parent, str(sweep.root))

@@ -25,7 +25,7 @@ from .tracker import Tracker
 from .trials import Planned, Trial, numbered
 
 
-class Session:
+class Coordinator:
     def __init__(
         self, request: Request, plugins: Plugins, record: Record, cores: Cores, progress: Progress
     ) -> None:
@@ -110,8 +110,7 @@ class Session:
             tags = {SWEEP_TAG: self.record.id, TRIAL_TAG: str(number)}
         if parent := self.tracker.parent.run_id:  # else the parent's delivery links the two
             tags[PARENT_TAG] = parent
-        variables = {key: str(value) for key, value in self._plugins.get("job.env_set").items()}
-        return replace(self._assignments[number], tags=tags, variables=variables)
+        return replace(self._assignments[number], tags=tags, variables=self._plugins.variables)
 
     def started(self, number: int, host: str) -> None:
         if number not in self._started:
