@@ -23,9 +23,10 @@ LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header 
 SUITES := test-commands test-speech test-samples test-launcher test-entities test-images
 SAMPLES := $(patsubst %,tests/end_to_end/test_%.py,samples soak tutorial)
 
-.PHONY: help install install-dev finetune check reproduce test test-ray lint lock soak $(SUITES)
+.PHONY: help install install-dev finetune check reproduce test test-clusters lint lock soak $(SUITES)
 .PHONY: bench bench-voice bench-alignment bench-entities bench-images bench-check bench-guards
-.PHONY: check-gpu check-paddle3 check-derived check-offline check-platforms check-reproduction
+.PHONY: check-gpu check-paddle3 check-derived check-offline check-platforms check-ranks
+.PHONY: check-reproduction
 
 help:
 	@echo 'make finetune RECIPE=name [DATA=path] [BASE=name] [ARGS="overrides"]'
@@ -79,9 +80,9 @@ test-entities:
 test-images:
 	$(call test_inside,paddlehub,tests/recipes/hub_image)
 
-test-ray:
+test-clusters:
 	@$(PYTHON) $(ROOT)/scripts/bootstrap.py --dev --extras=ray
-	cd $(ROOT) && .venv/bin/pytest tests/end_to_end/ray_cluster.py
+	cd $(ROOT) && .venv/bin/pytest tests/end_to_end/ray_cluster.py tests/end_to_end/sweeps_at_length.py
 
 soak: install
 	cd $(ROOT) && .venv/bin/python -m benchmarks.soak
@@ -105,6 +106,9 @@ bench-check: install
 
 bench-guards: install
 	cd $(ROOT) && .venv/bin/python -m benchmarks.guards
+
+check-ranks: install
+	cd $(ROOT) && .venv/bin/python -m benchmarks.ranks
 
 check-gpu: install
 	cd $(ROOT) && .venv/bin/python -m benchmarks.variants gpu

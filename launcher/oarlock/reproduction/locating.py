@@ -13,9 +13,10 @@ from oarlock.config import inputs, secrets
 from oarlock.config.inputs import Inputs
 from oarlock.observer import Observer
 from oarlock.protocol import events
-from oarlock.protocol.errors import INTERRUPTED_EXIT, OarlockError, Refused
+from oarlock.protocol.errors import Refused
 from oarlock.protocol.findings import Finding, error, note
 from oarlock.protocol.job import Base
+from oarlock.ranks import faults
 from oarlock.runs.folder import Run
 
 from .candidates import Candidates, Place
@@ -118,31 +119,24 @@ def _try(replica: Replica, changes: Changes, tried: Inputs, observer: Observer) 
         restarts.supervise(probe, replica.environment, selection, show_progress)
         result = probe.result()
         errors = [one for one in result.findings if one.severity == "error"]
-        if result.exit_status == INTERRUPTED_EXIT:
-            raise KeyboardInterrupt
         if result.exit_status == Refused.exit_status:
             return _Outcome({None: errors})
         if result.exit_status:
-            kinds = (
-                one
-                for one in OarlockError.__subclasses__()
-                if one.exit_status == result.exit_status
-            )
-            raise next(kinds, OarlockError)(*errors)
+            raise faults.as_exception(faults.pack(result.exit_status, errors))
         return _compare(replica.original, probe, changes)
 
 
 def _compare(original: Run, probe: Run, changes: Changes) -> _Outcome:
-    faults: dict[Kind | None, list[Finding]] = {}
+    found: dict[Kind | None, list[Finding]] = {}
     # A variation may read the same files in another way.
     is_reread = bool(changes.varied) and contents.keeps_files("data", original, probe)
     if not (contents.are_same("data", original, probe) or is_reread):
-        faults["data"] = [_changed("data", original, probe)]
+        found["data"] = [_changed("data", original, probe)]
     is_trained = {base.trained for run in (original, probe) if (base := run.read_job().base)}
     has_other_base = len(is_trained) > 1 or not contents.are_same("base", original, probe)
     if has_other_base and not _base_keys(changes):
-        faults["base"] = [_changed("base", original, probe)]
-    return _Outcome(faults, has_other_base)
+        found["base"] = [_changed("base", original, probe)]
+    return _Outcome(found, has_other_base)
 
 
 def _base_keys(changes: Changes) -> list[str]:

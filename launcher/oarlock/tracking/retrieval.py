@@ -139,7 +139,9 @@ def _copy(source: store.Store, found: Any, observer: Observer) -> Run:
     run_id, client = found.info.run_id, source.connect()
     if not _ID.fullmatch(run_id) or RUN_DIR_TAG not in found.data.tags:
         message = f"{run_id} is not a run that Oarlock trained"
-        raise UsageError(error("not-a-run", message, "For a sweep, name one of its trials."))
+        best = found.data.tags.get("oarlock.best_run_id")
+        fix = f"It is a sweep, whose best trial is {best}." if best else "Name one that it did."
+        raise UsageError(error("not-a-run", message, fix))
     run = Run(_copies(source) / run_id)
     has_ended = found.info.status != "RUNNING" and STATUS_TAG in found.data.tags
     state = {"ended": found.info.end_time, "is_whole": has_ended}
