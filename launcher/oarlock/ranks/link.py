@@ -18,7 +18,8 @@ KEY_VARIABLE = "OARLOCK_JOIN_KEY"
 VERSION = 1
 
 _SHORTEST_KEY = 16
-_BEAT_SECONDS, _SILENT_SECONDS = 5.0, 60.0
+# Silence must show before gloo gives up on the ranks, or one lost node would cost two restarts.
+_BEAT_SECONDS, _SILENT_SECONDS = 5.0, 30.0
 _GREETING_BYTES, _MESSAGE_BYTES = 1 << 10, 1 << 28
 
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from oarlock import locations
-from oarlock.config import recipes
+from oarlock.config import inputs, recipes
 from oarlock.protocol.errors import UsageError
 from oarlock.protocol.findings import error
 from oarlock.protocol.job import Job
 from oarlock.spelling import suggestion
 
-_SPLIT_KEYS = {"train": "data.path", "dev": "data.dev", "test": "data.test"}
+_SPLIT_KEYS = {split: f"data.{key}" for split, key in inputs.SPLIT_KEYS.items()}
 _BASE_KEY = "model.base"
 
 
