@@ -1,4 +1,4 @@
-"""Real ranks over gloo. `make bench-ranks` does the same with the three recipes."""
+"""Real ranks over gloo. `make check-ranks` does the same with the three recipes."""
 
 import ipaddress
 import os
@@ -133,11 +133,16 @@ def test_one_node_uses_loopback_alone_and_leaves_one_record(two_ranks, tmp_path)
     assert predicted.predictions == [{"input": "a", "label": "A"}]
 
 
-def test_with_dropout_and_batch_norm_three_ranks_match_three_micro_batches():
+def test_three_ranks_match_three_micro_batches_through_a_rollback_and_an_early_stop(recipe):
+    """With dropout and batch norm."""
+    once = 'self.context.step == 5 and "rollback" not in str(self.context.decisions)'
+    recipe('{"error": float(', f'{{"error": float("nan" if {once} else ')
     # The bias before a batch norm has no gradient but rounding, which Adam would make into steps.
-    words = (f"recipe={TINY}", "train.batch_size=12", "train.phases.whole.frozen=[body.0.bias]")
+    words = ("recipe=mine", "train.batch_size=12", "train.phases.whole.frozen=[body.0.bias]")
+    words += ("train.epochs=10", "train.eval_every=1", "train.patience=2")
     shared = finetune(*words, "ranks.per_node=3")
-    assert (shared.status, shared.findings) == ("ok", [])
+    assert shared.status == "ok"
+    assert {one.code for one in shared.findings} == {"rolled-back", "early-stop"}
     assert_alike(shared, finetune(*words, "train.micro_batch_size=4"))
 
 

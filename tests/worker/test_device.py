@@ -38,6 +38,13 @@ def test_a_silent_fallback_or_a_wrong_result_is_caught(tiny, monkeypatch, on, na
         device.take(tiny(on=on).context)
 
 
+def test_a_card_that_a_gpu_build_does_not_see_is_never_asked_for(tiny, monkeypatch):
+    monkeypatch.setattr(paddle, "is_compiled_with_cuda", lambda: True)
+    monkeypatch.setattr(paddle.device.cuda, "device_count", lambda: 0)
+    with pytest.raises(SetupError, match="Paddle sees 0 card"):
+        device.take(tiny(on="gpu").context)
+
+
 @pytest.mark.parametrize("train", [{}, {"micro_batch_size": 3}, {"precision": "float16"}])
 def test_a_step_waits_for_the_device_once(tiny, monkeypatch, train):
     """With batch norm, clipping and all guards. Evaluations and checkpoints come after step 12."""

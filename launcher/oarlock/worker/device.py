@@ -23,8 +23,7 @@ def take(context: Context) -> None:
     """There is no other device to fall back on: the launcher chose, and recorded, this one."""
     name = context.job.decisions.device
     try:
-        paddle.set_device(name)
-        fault = _fault(name)
+        fault = _missing_card(context) or _fault(name)
     except Exception as problem:  # Paddle maps its C++ errors to many types
         if explanations.is_out_of_memory(f"{type(problem).__name__}: {problem}"):
             raise
@@ -60,11 +59,20 @@ def _driver_free_bytes() -> int | None:
     return None
 
 
+def _missing_card(context: Context) -> str:
+    """Asked for a card that it does not see, Paddle ends the process."""
+    if context.job.decisions.device != "gpu" or not paddle.is_compiled_with_cuda():
+        return ""
+    seen, own = paddle.device.cuda.device_count(), context.rank % context.config.ranks.per_node
+    return f"Paddle sees {seen} card(s), and so not card {own}." if seen <= own else ""
+
+
 def _fault(name: str) -> str:
     """A product and a convolution, forward and backward: cuBLAS, cuDNN and Paddle's own kernels.
 
     A card that the build has no code for may give zeros, and no error.
     """
+    paddle.set_device(name)
     values = np.arange(_SIDE**2, dtype=np.float32).reshape(_SIDE, _SIDE) % 3
     matrix = paddle.to_tensor(values, stop_gradient=False)
     if matrix.place.is_gpu_place() != (name == "gpu"):
