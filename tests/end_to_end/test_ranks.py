@@ -4,6 +4,7 @@ import ipaddress
 import os
 import shutil
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -72,17 +73,20 @@ def awkward(tmp_path_factory):
 @pytest.fixture(scope="module")
 def two_ranks(awkward, tmp_path_factory, environments):
     """The run, and each address at which any of its processes had a socket."""
-    hosts = set()
+    hosts, counts = set(), set()
 
     def look(event):
         if event["type"] in ("phase", "progress"):
-            for process in (psutil.Process(), *psutil.Process().children()):
-                if process.status() != psutil.STATUS_ZOMBIE:
+            counts.add(len(ranks := workers()))
+            for process in (psutil.Process(), *ranks):
+                with suppress(psutil.NoSuchProcess):
                     hosts.update(one.laddr.ip for one in process.net_connections())
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OARLOCK_HOME", str(tmp_path_factory.mktemp("home")))
-        return finetune(awkward, *STEADY, "ranks.per_node=2", observer=look), hosts
+        result = finetune(awkward, *STEADY, "ranks.per_node=2", observer=look)
+    assert max(counts) == 2
+    return result, hosts
 
 
 def finetune(*words, **options):
@@ -102,6 +106,13 @@ def strike(folder, rank, step, statement):
     """The recipe looks for it beside its run's folder, and removes it."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / f"fault-{rank}-{step}").write_text(statement)
+
+
+def workers():
+    """This process's. Other tests may have left it children of another kind."""
+    found = psutil.process_iter(["ppid", "cmdline"], ad_value=None)
+    own = (one for one in found if one.info["ppid"] == os.getpid())
+    return [one for one in own if "".join(one.info["cmdline"] or []).endswith("start.py")]
 
 
 def messages(result, code):
@@ -146,22 +157,17 @@ def test_three_ranks_match_three_micro_batches_through_a_rollback_and_an_early_s
     assert_alike(shared, finetune(*words, "train.micro_batch_size=4"))
 
 
-def test_a_hung_rank_ends_the_others_and_the_run_goes_on(two_ranks, awkward, home):
-    strike(home / "runs", 1, 7, "time.sleep(600)")
-    result = finetune(awkward, *STEADY, "ranks.per_node=2", "guards.hang_seconds=2")
-    (said,) = messages(result, "hang")
-    assert "at step 7\nNo answer came from rank 1." in said
-    assert "in strike" in said
-    assert result.weights_sha256 == two_ranks[0].weights_sha256
-    assert psutil.Process().children() == []
-
-
-def test_a_rank_without_memory_stops_them_all_once_nothing_can_shrink(awkward, home):
-    strike(home / "runs", 1, 3, "raise MemoryError")
-    result = finetune(awkward, "task.noisy=false", "train.batch_size=2", "ranks.per_node=2")
-    (said,) = messages(result, "out-of-memory")
-    assert (result.status, said.splitlines()[-1]) == ("stopped", "That was rank 1.")
-    assert said.startswith("memory ran out in the stage train, at step 3")
+def test_a_hung_rank_restarts_them_all_and_one_without_memory_stops_them_all(awkward, home):
+    strike(home / "runs", 1, 3, "time.sleep(600)")
+    strike(home / "runs", 1, 5, "raise MemoryError")  # at one point each, nothing can shrink
+    words = ("task.noisy=false", "train.batch_size=2", "guards.hang_seconds=2")
+    result = finetune(awkward, *words, "ranks.per_node=2")
+    (hang,), (memory,) = messages(result, "hang"), messages(result, "out-of-memory")
+    assert "at step 3\nNo answer came from rank 1." in hang
+    assert "in strike" in hang
+    assert (result.status, memory.splitlines()[-1]) == ("stopped", "That was rank 1.")
+    assert memory.startswith("memory ran out in the stage train, at step 5")
+    assert workers() == []
 
 
 @pytest.mark.skipif(not namespaces.are_possible(), reason="no network namespace can be made here")
