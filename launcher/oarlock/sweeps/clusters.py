@@ -29,7 +29,7 @@ def verify(plugins: Plugins) -> None:
 def prepared(plugins: Plugins, sweep: Sweep) -> Iterator[dict[str, str]]:
     """Yield the variables of the dispatcher."""
     plugins.set("sweep.dir", overrides.literal(str(sweep.root)))
-    plugins.change_default("job.name", "composition", "oarlock")  # Hydra names it after its caller
+    plugins.change_default("job.name", "app", "oarlock")
     with _for_ray(plugins) if plugins.launcher == "ray" else _for_submitit(plugins, sweep) as own:
         yield {**os.environ, **own}
 

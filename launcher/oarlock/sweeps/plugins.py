@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
+from hydra.core.override_parser.types import ValueType
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -79,6 +80,9 @@ class Plugins:
 
 
 def choose(given: Sequence[Override], config_dir: Path | None) -> Plugins:
+    for one in given:
+        if (read := grammar.as_hydra_reads(one)) and read.value_type is ValueType.GLOB_CHOICE_SWEEP:
+            _refuse(f"{one}: glob is not supported", f"List the presets, as in {one.key}=a,b.")
     own = [one for one in given if one.is_for_hydra]
     fixed = [one for one in given if not one.is_for_hydra and len(grammar.values_of(one)) == 1]
     groups = [one for one in own if one.key in _GROUPS]

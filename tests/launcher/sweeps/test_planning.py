@@ -43,6 +43,7 @@ def test_a_preset_holds_a_sweep_and_what_is_typed_wins(planned, tmp_path):
     ("words", "options", "said"),
     [
         (["train.lr=interval(0.1,1)"], {}, "hydra/sweeper=optuna"),
+        (["train=glob(*)"], {}, "List the presets"),
         (["seed=range(0)"], {}, "has no values"),
         (["hydra/sweeper=optuna"], {"is_sweep": False}, "Add --multirun"),
         (["seed=1,2"], {"jobs": 0}, "1 or more"),
