@@ -33,13 +33,13 @@ def test_a_sweep_survives_bad_trials_and_shares_a_new_store_and_cache(mlflow, ho
     assert (tmp_path / "out/3/weights.npz").is_file()
 
     parent = mlflow().get_run(answer["run_id"])
-    assert (parent.info.status, parent.info.run_name) == ("FINISHED", "扫 1")
+    assert (parent.info.status, parent.info.run_name) == ("FINISHED", "扫 1-sweep")
     assert parent.data.tags["oarlock.best_run_id"] == best["run_id"]
     assert parent.data.metrics["best/dev/error"] == best["metrics"]["dev/error"]
     nested = children(mlflow(), answer["run_id"]).values()
     assert [(one.info.run_id, one.info.run_name, one.info.status) for one in nested] == [
-        (stopped["run_id"], "扫 1-1", "FAILED"),
-        (best["run_id"], "扫 1-3", "FINISHED"),
+        (stopped["run_id"], "扫 1", "FAILED"),
+        (best["run_id"], "扫 1", "FINISHED"),
     ]
 
 

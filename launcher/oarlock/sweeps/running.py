@@ -66,7 +66,7 @@ def run(request: Request, plugins: Plugins, plan: Plan, display: Display) -> Out
 def _record(request: Request, plugins: Plugins, plan: Plan) -> Record:
     config = plan.configs[0].config
     is_named = config.run.name and all(one.key != "run.name" for one in plan.space.swept)
-    name = config.run.name if is_named else f"{config.recipe.name}-sweep-{token_hex(2)}"
+    name = f"{config.run.name}-sweep" if is_named else f"{config.recipe.name}-sweep-{token_hex(2)}"
     return Record(
         without_secrets(str(name)),
         without_secrets(config.tracking.experiment),

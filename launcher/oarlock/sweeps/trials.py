@@ -68,10 +68,8 @@ def shown_value(override: Override) -> str:
 
 
 def numbered(composed: Composed, trial: Trial) -> Composed:
-    """Give a trial a name and a folder for its model that no other has."""
+    """Give a trial a folder of its own for its model."""
     config = composed.config
     if config.output:
         config = replace(config, output=str(Path(config.output, str(trial.number))))
-    if config.run.name and "run.name" not in trial.values:
-        config = replace(config, run=replace(config.run, name=f"{config.run.name}-{trial.number}"))
     return replace(composed, config=config)

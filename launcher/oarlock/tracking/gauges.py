@@ -34,7 +34,7 @@ def sampling(run: Run) -> Iterator[None]:
                 values = _machine(run.root) | (_cards() if job.decisions.device == "gpu" else {})
                 events.append(run.system_metrics, events.make("system", values=values))
 
-    thread = Thread(target=follow, name="system-metrics", daemon=True)
+    thread = Thread(target=follow, name="gauges", daemon=True)
     if job.config.tracking.system_metrics:
         thread.start()
     try:
