@@ -54,6 +54,6 @@ class Request:
     output_dir: str | None = None
     trial: bool = False  # take the trial step even though training is not selected
     options: dict[str, str] = field(default_factory=dict)  # of `Recipe.predict_options`
+    version: int = JOB_VERSION
     rank: int = 0
     store: str = ""  # HOST:PORT at which the ranks meet; empty if this worker is alone
-    version: int = JOB_VERSION
