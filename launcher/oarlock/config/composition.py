@@ -1,5 +1,6 @@
 """Compose conf/, a recipe and the overrides with Hydra, and explain whatever is wrong."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -190,6 +191,8 @@ def _file_fault(problem: BaseException, file: Path | None) -> Finding:
             return error("unknown-preset", f"there is no preset {problem.missing_cfg_file}", fix)
     cause = _root_cause(problem)
     message, fix = f"the config cannot be composed\n{_first_lines(problem)}", "Correct it."
+    if re.search(r"Could not override 'hydra/\S+@|not in 'Config'", str(cause)):
+        fix = "Does the preset start with the line `# @package _global_`, ahead of any `---`?"
     if isinstance(cause, OmegaConfBaseException) and cause.full_key:
         key = str(cause.full_key)
         message = f"{key} is wrong in a config file\n{str(cause).splitlines()[0]}"

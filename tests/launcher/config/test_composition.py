@@ -174,3 +174,12 @@ def test_a_faulty_recipe_is_explained(tmp_path, old, new, said):
 
 def test_an_unknown_recipe_gets_the_nearest():
     assert 'Did you mean "fastspeech2"?' in faults("recipe=fastspeech")[0].fix
+
+
+@pytest.mark.parametrize("body", ["seed: 1", "defaults:\n  - override /hydra/sweeper: basic"])
+def test_a_preset_whose_package_line_is_not_its_first_is_told_so(body, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/late.yaml").write_text(f"---\n# @package _global_\n{body}\n")
+    with pytest.raises(UsageError) as refusal:
+        compose_config(parse([f"recipe={TINY}", "+mine=late"]), tmp_path)
+    assert "@package _global_" in refusal.value.findings[0].fix
