@@ -153,7 +153,7 @@ def _choose_device(
     if found.cards:
         return variant, "gpu", [_on_gpu(variant, found, config.ranks.per_node)]
     if config.device == "gpu":
-        message = f"device=gpu cannot be used\n{_sentence(found.why)}"
+        message = f"device=gpu cannot be used: {found.why}"
         raise UsageError(error("no-gpu", message, f"{found.fix} Or use device=cpu."))
     if found.obstacle == "absent":
         return plain, "cpu", [note("device-chosen", f"using the CPU: {found.why}")]

@@ -1,6 +1,8 @@
 """Parse the command line, run one subcommand, and print its reply."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import json
@@ -40,6 +42,8 @@ COMMANDS = {
     "fetch": "fill a folder for a machine with no network",
 }
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -78,6 +82,9 @@ def _prepare_process() -> None:
         if len(received) == 1 or number == signal.SIGINT:
             raise KeyboardInterrupt
 
+    # By default, Python spends seconds searching MLflow's modules for garbage, also as it exits.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     for number in system.stop_signals():
         signal.signal(number, interrupt)
     for stream in (sys.stdout, sys.stderr):

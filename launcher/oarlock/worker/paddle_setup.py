@@ -1,5 +1,6 @@
 """What must happen before Paddle is imported, in any environment."""
 
+import gc
 import importlib
 import os
 import sys
@@ -67,7 +68,12 @@ class _AfterPaddle:
             execute = spec.loader.exec_module
 
             def execute_and_install(module: ModuleType) -> None:
-                execute(module)
+                gc.disable()  # its modules hold no garbage, and searching them slows the import
+                try:
+                    execute(module)
+                finally:
+                    gc.freeze()
+                    gc.enable()
                 module.disable_signal_handler()
                 self._install()
 
