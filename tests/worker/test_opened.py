@@ -4,6 +4,7 @@ from oarlock.worker import opened
 
 
 def test_only_the_user_s_files_that_were_read_are_listed(tmp_path):
+    tmp_path = tmp_path / ".cache"  # only a hidden folder below or beside the data is left out
     names = [
         "data/list.csv",
         "data/unread.jpg",

@@ -35,7 +35,8 @@ def changes(kind: Kind, first: Run, second: Run) -> list[str]:
             lines.append(f"the {split} set is {'gone' if part in old else 'new'}")
         else:
             where = "" if kind == "base" else f"in {split}, "
-            lines += [where + line for line in _between(old[part], new[part])]
+            told = set(lines)  # a record may be named after its file
+            lines += [where + line for line in _between(old[part], new[part]) if line not in told]
     return lines
 
 

@@ -47,13 +47,11 @@ def is_the_user_s(run: Run) -> bool:
 
 
 def require(run: Run, ask: Ask, *, trains: bool = False) -> None:
-    """`trains` says that the base is loaded too, from wherever the run says."""
+    """`trains` says that the run's base is loaded, from wherever it says, and not its model."""
     if is_the_user_s(run):
         return
-    if (
-        _is_installed_code(run)
-        and not _holds_code(run.model)
-        and not (trains and _moves_a_base(run))
+    if _is_installed_code(run) and not (
+        _base_may_be_code(run) if trains else _holds_code(run.model)
     ):
         return
     if not ask(f"This runs the code in {run.root} and installs its lock. Go on?"):
@@ -75,7 +73,7 @@ def notice(run: Run) -> list[Finding]:
 
 
 def _holds_code(model: Path) -> bool:
-    return any(model.rglob("*.py*"))
+    return model.suffix == ".py" or any(model.rglob("*.py*"))
 
 
 def _is_installed_code(run: Run) -> bool:
@@ -100,9 +98,12 @@ def _is_installed_code(run: Run) -> bool:
     )
 
 
-def _moves_a_base(run: Run) -> bool:
-    """A downloaded base can be code, so its address matters as much as the snapshot."""
-    stored = run.read_job().config.recipe
+def _base_may_be_code(run: Run) -> bool:
+    """A downloaded base can be code too, so its address matters as much as the snapshot."""
+    job = run.read_job()
+    if job.base and job.base.path and _holds_code(Path(job.base.path)):
+        return True
+    stored = job.config.recipe
     installed = from_json(Recipe, recipes.available()[stored.name].document()["recipe"])
     theirs, ours = stored.bases | stored.extras, installed.bases | installed.extras
     return stored.huggingface != installed.huggingface or any(

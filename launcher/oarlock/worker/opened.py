@@ -32,8 +32,9 @@ def of_the_user(opened: Iterable[str], given: Iterable[Path], own: Iterable[Path
 
     def counts(file: Path) -> bool:
         owners = [one for one in (*inside, *others) if file.is_relative_to(one)]
-        owner = max(owners, key=lambda one: len(one.parts), default=Path(file.anchor))
-        # A hidden folder holds some library's settings, and may hold its credentials.
+        shared = [one for folder in inside for one in folder.parents if file.is_relative_to(one)]
+        owner = max(owners or shared, key=lambda one: len(one.parts), default=Path(file.anchor))
+        # A hidden folder beside the data holds some library's settings, and maybe its credentials.
         is_hidden = any(part.startswith(".") for part in file.relative_to(owner).parent.parts)
         return owner not in others and not is_hidden
 

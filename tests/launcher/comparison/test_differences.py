@@ -46,7 +46,7 @@ def test_files_are_named_from_the_data_s_folder_wherever_that_is(tmp_path):
     first = run_on("old", {"cat/1.jpg": "a", "cat/2.jpg": "b", "dog/1.jpg": "c"})
     second = run_on("new", {"cat/1.jpg": "a", "cat/2.jpg": "x", "dog/[red]\x1b.jpg": "d"})
     changes = ["cat/2.jpg has changed", "dog/1.jpg is gone", "dog/[red]\x1b.jpg is new"]
-    assert contents.changes("data", first, second)[:3] == changes
+    assert contents.changes("data", first, second) == changes
     found = [one.to_json() for one in differences.between(first, second)]
     shown = [line.plain for line in comparing.differences(found, ("a", "b"))]
     assert "    dog/[red]\\x1b.jpg is new" in shown

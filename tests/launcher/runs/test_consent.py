@@ -29,6 +29,18 @@ def test_a_base_from_another_address_needs_consent_to_train(received):
         consent.require(received, consent.never, trains=True)
 
 
+def test_what_is_loaded_decides_the_model_to_predict_and_the_base_to_train(received):
+    received.model.mkdir()
+    (received.model / "module.py").touch()
+    consent.require(received, consent.never, trains=True)
+    with pytest.raises(Refused):
+        consent.require(received, consent.never)
+    job = read_json(received.job)
+    write_json(received.job, job | {"base": job["base"] | {"path": str(received.model)}})
+    with pytest.raises(Refused):
+        consent.require(received, consent.never, trains=True)
+
+
 def test_a_base_that_is_code_needs_consent_and_one_yes_covers_all(tmp_path):
     (tmp_path / "base").mkdir()
     consent.require_for_base(tmp_path / "base", consent.never)
