@@ -1,3 +1,4 @@
+import gc
 import os
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,6 +9,12 @@ ROOT = Path(__file__).resolve().parents[1]
 
 # These run inside a recipe's environment, through scripts/pytest_inside.py.
 collect_ignore = [] if find_spec("paddle") else ["worker", "recipes"]
+
+pytest.register_assert_rewrite("tests.support")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # else each full collection searches all of Paddle's or MLflow's modules
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Run folders made by the launcher's own code, in which nothing has been trained."""
 
 import sys
+from functools import cache
 
 from oarlock.config import inputs, overrides
 from oarlock.config.composition import compose_config
@@ -11,8 +12,13 @@ from oarlock.runs import creation, lookup
 from tests.support import TINY
 
 
+@cache
+def _composed(recipe, *words):
+    return compose_config(overrides.parse([f"recipe={recipe}", *words]))
+
+
 def new_run(*words, recipe=TINY, parent=None, threads=1, device="cpu"):
-    composed = compose_config(overrides.parse([f"recipe={recipe}", *words]))
+    composed = _composed(recipe, *words)
     declared = declaration.find(composed.config.recipe.environment, composed.recipe.path)
     environment = builds.locate(declared, "cpu", interpreters.describe(sys.executable))
     decisions = Decisions(device, threads, "default")

@@ -19,6 +19,9 @@ from .cursor import Cursor, is_open
 
 __all__ = ["Abandoned", "Cursor", "Delivery", "destination", "is_open", "unsent_bytes"]
 
+# With a store that answers. MLflow fails one of two runs that log the same new dataset at once.
+TRIES = 3
+
 _STATUSES = {"ok": "FINISHED", "interrupted": "KILLED"}
 _FOLDER_TAG, _PARENT_TAG = "oarlock.folder_sha256", "mlflow.parentRunId"
 _LONGEST_VALUE = 6000

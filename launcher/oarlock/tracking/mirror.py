@@ -48,7 +48,15 @@ class Mirror:
         while not self._ending.is_set():
             self._deliver(is_last=False)
             self._ending.wait(_INTERVAL_SECONDS)
-        self._deliver(is_last=True)
+        for _ in range(delivery.TRIES):
+            self._deliver(is_last=True)
+            if not (self._failure and self._may_pass()):
+                return
+
+    def _may_pass(self) -> bool:
+        if isinstance(self._failure, OarlockError) or self._abandoned.is_set():
+            return False
+        return delivery.destination(self._run).answers()
 
     def _deliver(self, *, is_last: bool) -> None:
         try:

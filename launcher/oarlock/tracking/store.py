@@ -64,6 +64,13 @@ class Store:
                 _create_database(MlflowClient)
             return MlflowClient(self.uri)
 
+    def answers(self) -> bool:
+        try:
+            self.connect().search_experiments(max_results=1)
+        except Exception:
+            return False
+        return True
+
     def experiment_id(self, client: "MlflowClient", name: str) -> str:
         from mlflow.exceptions import MlflowException
 

@@ -11,8 +11,6 @@ from oarlock.runs.folder import Run
 
 from . import cursor, delivery, settling, store
 
-_TRIES = 3  # with a store that answers; each goes on from where the last one stopped
-
 
 @dataclass
 class Synced:
@@ -40,7 +38,7 @@ def sync(runs: Iterable[Run], observer: Observer = ignore) -> Synced:
 def _deliver(run: Run, unreachable: dict[store.Store, str]) -> None:
     target = delivery.destination(run)
     cause = unreachable.get(target)
-    for _ in range(_TRIES):
+    for _ in range(delivery.TRIES):
         if target in unreachable:
             break
         try:
@@ -52,16 +50,8 @@ def _deliver(run: Run, unreachable: dict[store.Store, str]) -> None:
             raise
         except Exception as problem:
             cause = store.cause(problem)
-        if not _answers(target):
+        if not target.answers():
             unreachable[target] = cause
     message = f"{target.label} did not take the run; its folder is whole\n{cause}"
     fix = "Check the store, MLFLOW_TRACKING_URI and its credentials, then sync again."
     raise OarlockError(error("tracking-failed", message, fix))
-
-
-def _answers(target: store.Store) -> bool:
-    try:
-        target.connect().search_experiments(max_results=1)
-    except Exception:
-        return False
-    return True
