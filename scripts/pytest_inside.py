@@ -4,6 +4,7 @@ oarlock env shell paddlespeech -- python scripts/pytest_inside.py tests/worker
 """
 
 import hashlib
+import json
 import os
 import subprocess
 import sys
@@ -11,6 +12,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 LOCK = "locks/worker-test.lock"
+# One thread and the fast maths kernel. Only the launcher's Python can import what chooses it.
+_AS_A_WORKER = """
+import json
+from oarlock import compute
+from oarlock.protocol import job, system
+kernel = compute.mkl_kernel("auto", system.processor())
+print(json.dumps(compute.variables(job.Decisions("cpu", 1, kernel))))
+"""
 sys.path.insert(0, str(ROOT / "launcher"))
 
 from oarlock.environments import mirrors  # noqa: E402
@@ -28,7 +37,8 @@ def main() -> int:
             uv, variables = ROOT / ".venv" / "bin" / "uv", mirrors.uv_variables(os.environ)
             subprocess.run([uv, *install, *where], cwd=ROOT, env=variables, check=True)
     sys.path.append(str(tools))  # last, so that the environment's own packages win
-    os.environ.update(OMP_NUM_THREADS="1", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    told = subprocess.check_output([ROOT / ".venv/bin/python", "-I", "-c", _AS_A_WORKER])
+    os.environ.update(json.loads(told), PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
     paddle_setup.prepare()
     import pytest
 

@@ -49,6 +49,8 @@ def test_a_base_is_downloaded_with_the_password_that_its_run_does_not_store():
 
 def test_a_key_that_names_a_secret_loses_its_value_and_a_tokenizer_s_keeps_it():
     assert secrets.in_text("task.api_key=abc") == "task.api_key=***"
+    assert secrets.in_text("task.secret_key='a b'") == "task.secret_key=***"
+    assert secrets.in_text("task.wandb_token=0123456789abcdef") == "task.wandb_token=***"
     assert secrets.in_text("task: {password: abc, n: 1}") == "task: {password: ***, n: 1}"
     assert (
         secrets.in_text("  hf_token: abc\n  pad_token: x\n") == "  hf_token: ***\n  pad_token: x\n"

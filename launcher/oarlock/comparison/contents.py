@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Literal
 
@@ -16,10 +16,17 @@ def are_same(kind: Kind, first: Run, second: Run) -> bool:
     return _digests(kind, first) == _digests(kind, second)
 
 
-def keeps_files(kind: Kind, first: Run, second: Run) -> bool:
-    """Whether the second run read every file that the first did, whatever it made of them."""
-    then, now = _files(kind, first), _files(kind, second)
-    return bool(then) and set(then.values()) <= set(now.values())
+def have_same_files(first: Run, second: Run, aside: Sequence[PurePath] = ()) -> bool:
+    """Of the data, whatever each run made of them, and leaving out those in `aside`."""
+    then, now = (
+        sorted(
+            digest
+            for path, digest in run.read_fingerprints()["files"].get("data", {}).items()
+            if not any(map(PurePath(path).is_relative_to, aside))
+        )
+        for run in (first, second)
+    )
+    return bool(then) and then == now
 
 
 def changes(kind: Kind, first: Run, second: Run) -> list[str]:

@@ -105,7 +105,9 @@ def _not_reproduced(values: dict[str, Any]) -> Finding:
         lines.append(describe(Divergence(**values["diverged"])))
     else:
         lines.append("Every step logged the same metrics, yet the weights differ.")
-    if reasons := values["other_arithmetic"]:
+    if any(one["key"] == "labels" for one in values["differences"]):
+        fix = "Its labels differ. If they come from a folder's name, give the folder its old one."
+    elif reasons := values["other_arithmetic"]:
         fix = f"It ran with {' and '.join(reasons)}. Use the same, or allow more with --tolerance."
     else:
         fix = (

@@ -9,9 +9,13 @@ from oarlock.protocol.findings import Finding, warning
 
 from . import overrides
 
-_SECRET_NAME = r"(?i:password|secret|api_?key|(?:access|api|auth|hf)_token)"
-_SECRET_KEY = re.compile(rf"{_SECRET_NAME}$")
-_SECRET_SETTING = re.compile(rf"({_SECRET_NAME}(?:=|: *))(?![\s$])[^\n,}}&]+")
+_SECRET_KEY = re.compile(
+    r"(passw(or)?d|secret|(api|access|secret|private)_?key|(access|api|auth|hf)_token)$", re.I
+)
+# A tokenizer has tokens too, so under such a key the value must also look like a secret.
+_DOUBTFUL_KEY = re.compile(r"(token|credentials?)$", re.I)
+_RANDOM_VALUE = re.compile(r"""["']?(?=.*\d)[\w./+=-]{12,}["']?""")
+_SETTING = re.compile(r"""(\w+)(=|: *)(?![\s${])("[^"]*"|'[^']*'|[^\s,}&]+)""")
 
 
 def withhold(config: Config) -> list[Finding]:
@@ -29,9 +33,25 @@ def withhold(config: Config) -> list[Finding]:
     ]
 
 
+def learn_addresses(declared: dict[str, Any]) -> None:
+    """From a recipe.yaml, so that the same addresses work in a stored config."""
+    for group in ("bases", "extras"):
+        for base in (declared.get(group) or {}).values():
+            for url in base.get("urls", ()):
+                redaction.withheld(url)
+
+
 def in_text(text: str) -> str:
     """Without credentials: for an override as it was typed, or a recipe.yaml."""
-    return _SECRET_SETTING.sub(rf"\1{redaction.MASK}", redaction.without_secrets(text))
+    return _SETTING.sub(
+        lambda one: one[1] + one[2] + redaction.MASK if _is_secret(one[1], one[3]) else one[0],
+        redaction.without_secrets(text),
+    )
+
+
+def _is_secret(key: str, value: str) -> bool:
+    looks_random = _DOUBTFUL_KEY.search(key) and _RANDOM_VALUE.fullmatch(value)
+    return bool(_SECRET_KEY.search(key) or looks_random)
 
 
 def _cleaned(key: str, value: Any, keys: list[str]) -> Any:
@@ -41,7 +61,7 @@ def _cleaned(key: str, value: Any, keys: list[str]) -> Any:
         return [_cleaned(key, one, keys) for one in value]
     if not (isinstance(value, str) and value) or overrides.exists(value):
         return value
-    clean = redaction.MASK if _SECRET_KEY.search(key) else redaction.without_secrets(value)
+    clean = redaction.MASK if _is_secret(key, value) else redaction.without_secrets(value)
     if clean != value:
         keys.append(key)
     return clean

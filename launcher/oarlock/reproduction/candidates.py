@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from oarlock import borrowing
-from oarlock.config import inputs, recipes
+from oarlock.config import inputs, recipes, secrets
 from oarlock.config.overrides import exists
 from oarlock.observer import Observer
 from oarlock.protocol.errors import UsageError
@@ -65,6 +65,9 @@ class Candidates:
             folder = self._recipe.path if self._recipe else Path(old.path).parent
             yield inputs.base_of(config, folder, borrowing.finder(self._ask, self._observer))
         elif not old.path:  # it is downloaded
+            if self._recipe:  # which may hold the credentials that its stored address lacks
+                with suppress(UsageError):
+                    secrets.learn_addresses(self._recipe.document()["recipe"])
             yield old
         else:
             seen = set()

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from oarlock import locations
-from oarlock.config import inputs, overrides, recipes
+from oarlock.config import inputs, overrides, recipes, secrets
 from oarlock.config.composition import compose_config
 from oarlock.config.overrides import Override
 from oarlock.config.schema import flatten
@@ -40,6 +40,7 @@ class Changes:
     config: Config
     places: list[str]  # keys that name an input's new place
     varied: list[str]  # keys that make a variation
+    findings: list[Finding]
 
     def names(self, key: str) -> bool:
         return key in self.places or key in self.varied
@@ -57,20 +58,22 @@ def apply(original: Run, given: Sequence[Override], config_dir: Path | None) -> 
     if faults := [_fixed(one.key) for one in given if one.key in _FIXED]:
         raise UsageError(*faults)
     config = _composed(start, given, config_dir) if given else start
+    findings = secrets.withhold(config)  # else a base's full address would count as a change
     before, after = flatten(asdict(start)), flatten(asdict(config))
-    settings = [f"task.{key}" for key in stored.recipe.paths]
+    paths = [key for key, value in stored.task.items() if is_absolute(value)]
+    settings = [f"task.{key}" for key in dict.fromkeys([*stored.recipe.paths, *paths])]
     changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
     if faults := [*_unknown_then(original, changed), *_resolve_paths(config, changed, settings)]:
         raise UsageError(*faults)
     moved = [key for key in settings if is_absolute(before.get(key))]
     places = [key for key in changed if key in (*DATA_KEYS, BASE_KEY, *moved)]
     varied = [key for key in changed if key not in places and not key.startswith(_NEUTRAL)]
-    return Changes(config, places, varied)
+    return Changes(config, places, varied, findings)
 
 
 def is_absolute(value: object) -> bool:
-    """On this kind of system or on another."""
-    return isinstance(value, str) and bool(re.match(r"/|[A-Za-z]:[\\/]", value))
+    """On this kind of system or on another. A lone slash is more likely a separator."""
+    return isinstance(value, str) and bool(re.match(r"/[^/]|[A-Za-z]:[\\/]", value))
 
 
 def _composed(start: Config, given: Sequence[Override], config_dir: Path | None) -> Config:
@@ -115,7 +118,7 @@ def _resolve_paths(config: Config, changed: list[str], settings: list[str]) -> l
     for key in (one for one in changed if one in (*DATA_KEYS, *settings)):
         section, _, name = key.partition(".")
         values = config.task if section == "task" else vars(config.data)
-        if (text := values[name]) and text not in config.recipe.extras:
+        if (text := values[name]) and isinstance(text, str) and text not in config.recipe.extras:
             values[name] = str(locations.user_path(text))
             faults += [] if overrides.exists(text) else [inputs.no_such_path(key, text)]
     if config.output:

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from oarlock import restarts, stages
 from oarlock.comparison import contents
 from oarlock.comparison.contents import Kind
-from oarlock.config import inputs, secrets
+from oarlock.config import inputs
 from oarlock.config.inputs import Inputs
 from oarlock.observer import Observer
 from oarlock.protocol import events
@@ -20,7 +20,7 @@ from oarlock.ranks import faults
 from oarlock.runs.folder import Run
 
 from .candidates import Candidates, Place
-from .changes import BASE_KEY, Changes
+from .changes import BASE_KEY, Changes, is_absolute
 from .replica import Replica
 
 STAGE = "inputs"
@@ -91,7 +91,7 @@ def _inputs(changes: Changes, place: Place, base: Base, original: Run) -> Inputs
             setattr(config.data, key, place.data.get(split))
     config.task |= place.settings
     config.model.base = base.name or None
-    findings = secrets.withhold(config)
+    findings = list(changes.findings)
     moved = {
         "data": (job.data["train"], place.data["train"]),
         "base": (job.base and job.base.path, base.path),
@@ -128,8 +128,11 @@ def _try(replica: Replica, changes: Changes, tried: Inputs, observer: Observer) 
 
 def _compare(original: Run, probe: Run, changes: Changes) -> _Outcome:
     found: dict[Kind | None, list[Finding]] = {}
-    # A variation may read the same files in another way.
-    is_reread = bool(changes.varied) and contents.keeps_files("data", original, probe)
+    # A variation may read the same files in another way, and those that its settings name.
+    keys = [key.removeprefix("task.") for key in changes.varied if key.startswith("task.")]
+    values = (run.read_job().config.task.get(key) for run in (original, probe) for key in keys)
+    named = [Path(str(value)) for value in values if is_absolute(value)]
+    is_reread = bool(changes.varied) and contents.have_same_files(original, probe, named)
     if not (contents.are_same("data", original, probe) or is_reread):
         found["data"] = [_changed("data", original, probe)]
     is_trained = {base.trained for run in (original, probe) if (base := run.read_job().base)}

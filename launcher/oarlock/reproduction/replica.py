@@ -29,8 +29,9 @@ class Replica:
         drafting = creation.drafting(parent, code, inputs, self.environment, self.decisions, facts)
         with drafting as (draft, run):
             for event, _ in events.read(original.events):
-                # A variation decides for itself, but starts from the same base.
-                if event["type"] in _REPLAYED and (not varies or event.get("name") == "base"):
+                # A variation keeps the names that were chosen, and works out its own numbers.
+                is_name = isinstance(event.get("value"), str)
+                if event["type"] in _REPLAYED and (is_name or not varies):
                     events.append(draft.events, event)
             if "reproduces" in facts:
                 self._add_records(draft, varies=varies)

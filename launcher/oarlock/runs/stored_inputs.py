@@ -20,8 +20,10 @@ from .folder import Run
 def keep(run: Run, observer: Observer) -> list[Finding]:
     """With the base, if only this machine has it."""
     read = run.read_fingerprints()["files"]
-    if run.stored_inputs.exists() or not read:
+    if run.stored_inputs.exists():
         return []
+    if not read:
+        return [_not_stored("its code is older than that setting")]
     files = [*read["data"], *filter(_is_only_here, read.get("base", ()))]
     observer(events.make("progress", detail=f"storing {len(files)} file(s) with the run"))
     try:
@@ -32,8 +34,7 @@ def keep(run: Run, observer: Observer) -> list[Finding]:
             for file in dict.fromkeys(files):
                 archive.add(file, _name(file), filter=_without_owner)
     except OSError as problem:
-        message = f"the data was not stored with the run: {problem.strerror}"
-        return [warning("data-not-stored", message, "Keep it, if the run is to be reproduced.")]
+        return [_not_stored(str(problem.strerror))]
     size = run.stored_inputs.stat().st_size / 1e6
     return [note("data-stored", f"{len(files)} file(s), {size:.1f} MB, are stored with the run")]
 
@@ -57,6 +58,11 @@ def unpack(run: Run, observer: Observer) -> Path:
 def inside(unpacked: Path, path: str) -> Path:
     """Each file keeps its whole path, so a list still finds the files that it names."""
     return unpacked / _name(path)
+
+
+def _not_stored(cause: str) -> Finding:
+    message = f"the data was not stored with the run: {cause}"
+    return warning("data-not-stored", message, "Keep it, if the run is to be reproduced.")
 
 
 def _name(path: str) -> str:

@@ -22,6 +22,7 @@ class Cursor:
     system_offset: int = 0
     samples: int = 0  # of the system, which MLflow counts as steps
     uploaded: dict[str, list[int]] = field(default_factory=dict)  # each file's size and time
+    is_deleted: bool = False  # in MLflow, by a user
 
 
 def read(run: Run) -> Cursor:
@@ -47,6 +48,8 @@ def is_open(run: Run) -> bool:
 def is_behind(run: Run) -> bool:
     """Whether the folder holds something that MLflow does not."""
     cursor = read(run)
+    if cursor.is_deleted:
+        return False
     return not cursor.run_id or not run.has_ended() or is_open(run) or _has_news(run, cursor)
 
 

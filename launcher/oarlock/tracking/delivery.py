@@ -9,7 +9,9 @@ from typing import Any
 
 from oarlock import redaction
 from oarlock.protocol import events
+from oarlock.protocol.errors import OarlockError
 from oarlock.protocol.files import json_sha256
+from oarlock.protocol.findings import note
 from oarlock.runs import lookup, snapshot
 from oarlock.runs.folder import Run
 
@@ -17,7 +19,16 @@ from . import adoption, description, points, store
 from . import cursor as cursors
 from .cursor import Cursor, is_open
 
-__all__ = ["Abandoned", "Cursor", "Delivery", "destination", "is_open", "unsent_bytes"]
+__all__ = [
+    "TRIES",
+    "Abandoned",
+    "Cursor",
+    "Deleted",
+    "Delivery",
+    "destination",
+    "is_open",
+    "unsent_bytes",
+]
 
 # With a store that answers. MLflow fails one of two runs that log the same new dataset at once.
 TRIES = 3
@@ -30,6 +41,10 @@ _POINTS_AT_ONCE = 900
 
 class Abandoned(Exception):
     """Whoever wanted the delivery has stopped waiting for it."""
+
+
+class Deleted(OarlockError):
+    """Its finding is only a note."""
 
 
 def destination(run: Run) -> store.Store:
@@ -51,10 +66,11 @@ class Delivery:
     def __init__(self, run: Run, abandoned: threading.Event | None = None) -> None:
         self._run, self._abandoned = run, abandoned or threading.Event()
         self._cursor, target = cursors.read(run), destination(run)
-        self._advance(replace(self._cursor, store=target.label, is_open=True))
+        self._advance(replace(self._cursor, store=target.label, is_open=True, is_deleted=False))
         self._client = target.connect()
         self._mark = json_sha256([run.root.name, run.read_manifest()["created"]])
         if self._cursor.run_id:
+            self._require_undeleted()
             self._client.update_run(self._cursor.run_id, status="RUNNING")
         else:
             self._advance(replace(self._cursor, run_id=self._create(target)))
@@ -69,6 +85,7 @@ class Delivery:
 
     def finish(self) -> None:
         run, run_id = self._run, self._cursor.run_id
+        self._require_undeleted()
         for log in run.logs():
             redaction.mask_in_place(log)
         self.catch_up()
@@ -80,6 +97,13 @@ class Delivery:
         status = _STATUSES.get(run.result().status, "FAILED")
         self._client.set_terminated(run_id, status, ended and int(ended * 1000))
         self._advance(replace(self._cursor, is_open=False))
+
+    def _require_undeleted(self) -> None:
+        if self._client.get_run(self._cursor.run_id).info.lifecycle_stage == "deleted":
+            self._advance(replace(self._cursor, is_open=False, is_deleted=True))
+            message = "the run has been deleted in MLflow, which gets no more of it"
+            fix = f"If you restore it there, `oarlock resume {self._run.handle}` delivers the rest."
+            raise Deleted(note("run-deleted", message, fix, self._run.root))
 
     def _create(self, target: store.Store) -> str:
         client, manifest = self._client, self._run.read_manifest()

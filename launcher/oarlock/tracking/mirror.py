@@ -32,6 +32,8 @@ class Mirror:
             self._abandoned.set()
         if self._thread.is_alive():
             return [undelivered(self._run, f"It was still not done after {patience:.0f} s.")]
+        if isinstance(self._failure, delivery.Deleted):
+            return list(self._failure.findings)
         return [undelivered(self._run, store.cause(self._failure))] if self._failure else []
 
     def _patience(self) -> float | None:

@@ -153,6 +153,8 @@ class Reader:
             raise Refused(error("several-voices", message, fix))
         if chosen:
             self.voices = [plain_name(chosen)]
+        elif len(found) == 1:  # its folder may have another name by the time of a reproduction
+            self.voices = [self._context.decide("voice", lambda: min(found))]
 
     def _given(self, recording: Path, source: Source, root: Path) -> tuple[Given, str] | None:
         if self._settings["aligner"] != "auto":

@@ -1,3 +1,5 @@
+from pathlib import PurePath
+
 from oarlock.comparison import contents, differences
 from oarlock.protocol.files import write_json
 from oarlock.terminal import comparing
@@ -50,6 +52,13 @@ def test_files_are_named_from_the_data_s_folder_wherever_that_is(tmp_path):
     found = [one.to_json() for one in differences.between(first, second)]
     shown = [line.plain for line in comparing.differences(found, ("a", "b"))]
     assert "    dog/[red]\\x1b.jpg is new" in shown
+
+
+def test_only_a_file_that_a_setting_names_may_be_added_to_the_same_files():
+    first = having_read(new_run(), {}, {"data": {"/old/a.wav": "a"}})
+    second = having_read(new_run(), {}, {"data": {"/new/a.wav": "a", "/words.txt": "w"}})
+    assert not contents.have_same_files(first, second)
+    assert contents.have_same_files(first, second, [PurePath("/words.txt")])
 
 
 def test_packages_are_compared_as_each_run_s_python_got_them():

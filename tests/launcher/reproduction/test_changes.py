@@ -35,6 +35,13 @@ def test_an_override_leaves_the_rest_of_a_stored_config_as_it_was(recipe):
     assert apply(run, "seed=9").config == replace(run.read_job().config, seed=9)
 
 
+def test_a_setting_s_path_may_move_and_an_address_s_password_may_be_given_again(tmp_path):
+    address = "+recipe.bases.half.urls=['http://me:pw@127.0.0.1/a.zip?token=abc']"
+    found = apply(new_run("task.remark=/gone", address), f"task.remark={tmp_path}", address)
+    assert (found.places, found.varied) == (["task.remark"], [])
+    assert apply(new_run("task.remark=/"), f"task.remark={tmp_path}").varied == ["task.remark"]
+
+
 def test_a_settings_file_is_not_read_again(tmp_path):
     (tmp_path / "finetune.yaml").write_text("batch_size: 4\n")
     run = new_run("task.finetune_config=finetune.yaml", "train.batch_size=2", recipe="fastspeech2")

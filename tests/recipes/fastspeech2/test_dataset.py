@@ -270,3 +270,10 @@ print(len(list(task.read(FASTSPEECH2 / "sample"))), "paddle" in sys.modules)
         subprocess.check_output([sys.executable, "-B", "-c", program], env=variables)
         == b"40 False\n"
     )
+
+
+def test_a_voice_keeps_its_name_in_a_replay_although_its_folder_has_another(adapt, clips):
+    first = adapt("starter").run(last="check")
+    moved = clips.rename(clips.with_name("moved"))
+    replay = adapt("starter", {"train": moved}, folder=first.context.run.root).run(last="check")
+    assert replay.events("data")[-1]["labels"] == ["my_voice"]
