@@ -20,7 +20,7 @@ OVERRIDES = $(call option,recipe,RECIPE) $(call option,data.path,DATA) \
 test_inside = cd $(ROOT) && .venv/bin/oarlock env shell $(1) -- python scripts/pytest_inside.py $(2)
 LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.10
 
-SUITES := test-commands test-speech test-samples test-launcher test-entities test-images
+SUITES := test-commands test-samples test-speech test-launcher test-entities test-images
 SAMPLES := $(patsubst %,tests/end_to_end/test_%.py,samples soak tutorial)
 
 .PHONY: help install install-dev finetune check reproduce test test-clusters lint lock soak $(SUITES)

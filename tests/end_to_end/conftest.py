@@ -1,6 +1,7 @@
 """These tests drive the real command, in the real environments."""
 
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -41,6 +42,14 @@ def home(tmp_path, environments, empty_store, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     monkeypatch.chdir(tmp_path)
     return home
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_works():
+    """A shell ignores SIGINT in its background jobs, and the command would inherit that."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
 
 
 @pytest.fixture

@@ -150,3 +150,16 @@ def test_trials_build_an_environment_once_in_a_node_s_empty_cache(tmp_path):
     said = [line[1] for line in stages if line[:1] == ["environment"]]
     assert sorted(word for word in said if word in ("ran", "cached")) == ["cached", "ran"]
     assert len(list(cache.glob("envs/*/oarlock-complete.json"))) == 1
+
+
+def test_ctrl_c_lets_running_trials_save_and_starts_no_other(mlflow, home):
+    launch = start(OARLOCK, *SWEEP, "seed=1,2,3", "task.step_seconds=1", "--jobs", "2")
+    wait_for(lambda: len(training(home)) == 2, 180)
+    launch.send_signal(signal.SIGINT)
+    answer = finish(launch)
+    assert (answer.status, answer.json["status"]) == (130, "interrupted")
+    assert [one["status"] for one in answer.json["runs"]] == ["interrupted"] * 2
+    assert [any((run / "checkpoints").iterdir()) for run in (home / "runs").iterdir()] == [True] * 2
+    nested = children(mlflow(), answer.json["run_id"]).values()
+    runs = [mlflow().get_run(answer.json["run_id"]), *nested]
+    assert [one.info.status for one in runs] == ["KILLED"] * 3

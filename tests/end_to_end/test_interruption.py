@@ -12,14 +12,6 @@ from tests.support.command import OARLOCK, finish, logged_steps, oarlock, start,
 FINETUNE = ("finetune", f"recipe={TINY}", "--json", "train.checkpoint_every=4")
 
 
-@pytest.fixture(autouse=True)
-def ctrl_c_works():
-    """A shell ignores SIGINT in its background jobs, and the command would inherit that."""
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, previous)
-
-
 def is_gone(process):
     return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 

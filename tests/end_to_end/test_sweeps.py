@@ -1,16 +1,14 @@
 import json
-import signal
 from pathlib import Path
 
 from tests.support import TINY
-from tests.support.command import OARLOCK, finish, oarlock, start, wait_for
+from tests.support.command import OARLOCK, finish, oarlock, start
 from tests.support.sweeps import (
     FOUR_TRIALS,
     SWEEP,
     assert_ranked_and_nested,
     children,
     files_holding,
-    training,
 )
 
 SECRET = "Sw0rdfish42"
@@ -41,19 +39,6 @@ def test_a_sweep_survives_bad_trials_and_shares_a_new_store_and_cache(mlflow, ho
         (stopped["run_id"], "扫 1", "FAILED"),
         (best["run_id"], "扫 1", "FINISHED"),
     ]
-
-
-def test_ctrl_c_lets_running_trials_save_and_starts_no_other(mlflow, home):
-    launch = start(OARLOCK, *SWEEP, "seed=1,2,3", "task.step_seconds=1", "--jobs", "2")
-    wait_for(lambda: len(training(home)) == 2, 180)
-    launch.send_signal(signal.SIGINT)
-    answer = finish(launch)
-    assert (answer.status, answer.json["status"]) == (130, "interrupted")
-    assert [one["status"] for one in answer.json["runs"]] == ["interrupted"] * 2
-    assert [any((run / "checkpoints").iterdir()) for run in (home / "runs").iterdir()] == [True] * 2
-    nested = children(mlflow(), answer.json["run_id"]).values()
-    runs = [mlflow().get_run(answer.json["run_id"]), *nested]
-    assert [one.info.status for one in runs] == ["KILLED"] * 3
 
 
 def test_four_trials_go_through_submitit_and_leave_no_credential(mlflow, home):

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import yaml
 
+from oarlock import compute
+from oarlock.protocol import system
+from oarlock.protocol.job import Decisions
 from tests.support import MANDARIN, ROOT
 from tests.support.command import oarlock
 from tests.support.host import Host
@@ -20,9 +23,10 @@ RELEASED = "/paddlespeech.cdn.bcebos.com/Parakeet/released_models"
 
 
 def inside(program, *words):
-    return oarlock(
-        "env", "shell", "paddlespeech", "--", "python", ROOT / "tests/support" / program, *words
-    )
+    kernel = compute.mkl_kernel("auto", system.processor())
+    command = ("env", "shell", "paddlespeech", "--", "env")
+    as_a_worker = (f"{k}={v}" for k, v in compute.variables(Decisions("cpu", 1, kernel)).items())
+    return oarlock(*command, *as_a_worker, "python", ROOT / "tests/support" / program, *words)
 
 
 def test_an_official_bundle_is_fetched_tuned_and_spoken_from_by_paddlespeech(shared_data, tmp_path):
