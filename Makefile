@@ -21,9 +21,9 @@ test_inside = cd $(ROOT) && .venv/bin/oarlock env shell $(1) -- python scripts/p
 LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.10
 
 SUITES := test-commands test-samples test-speech test-launcher test-entities test-images
-SAMPLES := $(patsubst %,tests/end_to_end/test_%.py,samples soak tutorial)
+SAMPLES := $(patsubst %,tests/end_to_end/test_%.py,samples soak wheel)
 
-.PHONY: help install install-dev finetune check reproduce test test-clusters lint lock soak $(SUITES)
+.PHONY: help install install-dev finetune check reproduce test test-long test-clusters lint lock soak $(SUITES)
 .PHONY: bench bench-voice bench-alignment bench-entities bench-images bench-check bench-guards
 .PHONY: check-gpu check-paddle3 check-derived check-offline check-platforms check-ranks
 .PHONY: check-reproduction
@@ -57,9 +57,9 @@ lint: install-dev
 	cd $(ROOT) && .venv/bin/mypy
 	cd $(ROOT) && .venv/bin/lint-imports
 
-test: lint
+test: install-dev
 	cd $(ROOT) && .venv/bin/oarlock env build
-	@cd $(ROOT) && $(MAKE) --jobs=2 --keep-going --output-sync=target $(SUITES)
+	@cd $(ROOT) && $(MAKE) --jobs=2 --keep-going --output-sync=target $(SUITES) lint
 
 # Each suite uses about one core, so two run at a time.
 test-commands:
@@ -79,6 +79,9 @@ test-entities:
 
 test-images:
 	$(call test_inside,paddlehub,tests/recipes/hub_image)
+
+test-long: install-dev
+	cd $(ROOT) && .venv/bin/pytest -m long tests/end_to_end
 
 test-clusters:
 	@$(PYTHON) $(ROOT)/scripts/bootstrap.py --dev --extras=ray

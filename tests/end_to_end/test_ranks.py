@@ -144,6 +144,7 @@ def test_one_node_uses_loopback_alone_and_leaves_one_record(two_ranks, tmp_path)
     assert predicted.predictions == [{"input": "a", "label": "A"}]
 
 
+@pytest.mark.long
 def test_three_ranks_match_three_micro_batches_through_a_rollback_and_an_early_stop(recipe):
     """With dropout and batch norm."""
     once = 'self.context.step == 5 and "rollback" not in str(self.context.decisions)'
@@ -157,6 +158,7 @@ def test_three_ranks_match_three_micro_batches_through_a_rollback_and_an_early_s
     assert_alike(shared, finetune(*words, "train.micro_batch_size=4"))
 
 
+@pytest.mark.long
 def test_a_hung_rank_restarts_them_all_and_one_without_memory_stops_them_all(awkward, home):
     strike(home / "runs", 1, 3, "time.sleep(600)")
     strike(home / "runs", 1, 5, "raise MemoryError")  # at one point each, nothing can shrink

@@ -61,6 +61,7 @@ def test_no_credential_reaches_the_folder_or_the_store(recipe, home, monkeypatch
         assert secret not in stored + str(result.findings).encode()
 
 
+@pytest.mark.long
 def test_mlflow_run_fills_the_run_that_it_creates(server):
     program = Path(OARLOCK).with_name("mlflow")
     words = ["run", ROOT, "--env-manager", "local", "--experiment-name", "by project"]

@@ -5,6 +5,7 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
 import yaml
 
 from oarlock import compute
@@ -29,6 +30,7 @@ def inside(program, *words):
     return oarlock(*command, *as_a_worker, "python", ROOT / "tests/support" / program, *words)
 
 
+@pytest.mark.long
 def test_an_official_bundle_is_fetched_tuned_and_spoken_from_by_paddlespeech(shared_data, tmp_path):
     inside("speech_bundles.py", shared_data / "checkpoints/official_metadata", tmp_path)
     (tmp_path / "cache/bases").unlink()  # these stand-ins must stay out of the user's cache
