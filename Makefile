@@ -21,7 +21,7 @@ test_inside = cd $(ROOT) && .venv/bin/oarlock env shell $(1) -- python scripts/p
 LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.10
 
 SUITES := test-commands test-samples test-speech test-launcher test-entities test-images
-SAMPLES := $(patsubst %,tests/end_to_end/test_%.py,samples soak wheel)
+SAMPLES := $(patsubst %,tests/end_to_end/test_%.py,samples soak)
 
 .PHONY: help install install-dev finetune check reproduce test test-long test-clusters lint lock soak $(SUITES)
 .PHONY: bench bench-voice bench-alignment bench-entities bench-images bench-check bench-guards

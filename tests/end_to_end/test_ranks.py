@@ -173,6 +173,7 @@ def test_a_hung_rank_restarts_them_all_and_one_without_memory_stops_them_all(awk
 
 
 @pytest.mark.skipif(not namespaces.are_possible(), reason="no network namespace can be made here")
+@pytest.mark.long
 def test_two_nodes_survive_a_dead_rank_and_stop_and_resume_together(
     two_ranks, awkward, home, tmp_path, monkeypatch
 ):

@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.support import TINY
 from tests.support.command import OARLOCK, finish, oarlock, start
 from tests.support.sweeps import (
@@ -41,6 +43,7 @@ def test_a_sweep_survives_bad_trials_and_shares_a_new_store_and_cache(mlflow, ho
     ]
 
 
+@pytest.mark.long
 def test_four_trials_go_through_submitit_and_leave_no_credential(mlflow, home):
     words = ("hydra/launcher=submitit_local", f"hydra.job.env_set.SOME_TOKEN={SECRET}")
     remark = f"task.remark=https://me:{SECRET}@example.com/notes"

@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 import psutil
+import pytest
 
 from oarlock.tracking.server import choose_port
 from tests.support import TINY
@@ -12,6 +13,7 @@ from tests.support.command import OARLOCK, finish, oarlock, start, wait_for
 FINETUNE = ("finetune", f"recipe={TINY}", "--json", "train=smoke")
 
 
+@pytest.mark.long
 def test_a_server_that_is_down_costs_no_run_and_gets_it_later(home, mlflow):
     port = choose_port(0)
     address = {"MLFLOW_TRACKING_URI": f"http://me:secret@127.0.0.1:{port}", "NO_PROXY": "127.0.0.1"}

@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from oarlock.environments import mirrors
 from tests.support import ROOT
 from tests.support.command import call
@@ -10,6 +12,7 @@ from tests.support.command import call
 UV = Path(sys.executable).with_name("uv")
 
 
+@pytest.mark.long
 def test_the_wheel_works_away_from_the_checkout(tmp_path):
     def uv(*words):
         subprocess.run(
