@@ -79,10 +79,14 @@ def decide(config: Config, device: str | None = None) -> Decisions:
     if device is None and config.device == "gpu":
         message = "device=gpu needs a variant of the environment, and none was chosen"
         raise UsageError(error("no-gpu", message, "Use device=cpu or device=auto."))
-    share = (system.usable_cores() - 1) // config.ranks.per_node
-    threads = config.compute.threads or max(1, min(_MOST_THREADS, share))
+    threads = threads_for(config, system.usable_cores() - 1)
     kernel = mkl_kernel(config.compute.mkl_kernel, system.processor())
     return Decisions(device or "cpu", threads, kernel, config.compute.deterministic)
+
+
+def threads_for(config: Config, cores: int) -> int:
+    """For each of the ranks that share these cores."""
+    return config.compute.threads or max(1, min(_MOST_THREADS, cores // config.ranks.per_node))
 
 
 def fit(variant: Variant) -> Fit:

@@ -12,12 +12,11 @@ from oarlock.config import inputs
 from oarlock.config.composition import Composed
 from oarlock.config.overrides import Override
 from oarlock.environments import builds, declaration
-from oarlock.observer import Observer, ignore
-from oarlock.protocol import events
+from oarlock.observer import Observer, ignore, shown
 from oarlock.protocol.config import Config, Recipe
 from oarlock.protocol.errors import OarlockError, UsageError
 from oarlock.protocol.events import Event
-from oarlock.protocol.findings import Finding, error
+from oarlock.protocol.findings import error
 from oarlock.protocol.job import Request
 from oarlock.ranks import nodes
 from oarlock.reproduction import planning
@@ -108,7 +107,7 @@ def resume(
         return attempts.conclude_again(run, observer)
     consent.require(run, ask, trains=True)
     compute.require(job.decisions, declaration.load(run.environment), _variant_of(run))
-    told = _shown(consent.notice(run), observer)
+    told = shown(consent.notice(run), observer)
     first = "evaluate" if earlier.weights_sha256 else None
     selection = stages.select(job.config.recipe, first)
     environment = _environment_of(run, observer)
@@ -155,7 +154,7 @@ def predict(
     config = run.read_job().config
     _verify_options(options or {}, config.recipe)
     consent.require(run, ask)
-    told = _shown(consent.notice(run), observer)
+    told = shown(consent.notice(run), observer)
     environment = _environment_of(run, observer)
     trained = run.read_job().decisions
     here = compute.choose_again(config, environment.declaration, environment.variant, trained)
@@ -190,12 +189,6 @@ def _not_resumable(copy: Run, result: Result) -> Result:
     raise UsageError(error("no-checkpoint", message, fix))
 
 
-def _shown(findings: list[Finding], observer: Observer) -> list[Finding]:
-    for finding in findings:
-        observer(events.make("finding", finding=finding.to_json()))
-    return findings
-
-
 def _verify_options(options: Mapping[str, str], recipe: Recipe) -> None:
     known = recipe.predict_options
     if unknown := [name for name in options if name not in known]:
@@ -213,7 +206,7 @@ def _begin(
     tags: Mapping[str, str] | None = None,
 ) -> tuple[Run, builds.Environment]:
     choice = compute.choose(resolved.config, composed.recipe.path)
-    findings = _shown([*choice.findings, *resolved.findings], observer)  # before any download
+    findings = shown([*choice.findings, *resolved.findings], observer)  # before any download
     environment = builds.ensure(choice.declaration, choice.variant, observer)
     run = creation.create(parent, composed, resolved, environment, choice.decisions, tags=tags)
     for finding in findings:

@@ -95,7 +95,7 @@ def _literal(value: Any) -> Any:
         return {key: _literal(one) for key, one in value.items()}
     if isinstance(value, list):
         return [_literal(one) for one in value]
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+    return overrides.literal(value) if isinstance(value, str) else value
 
 
 def _fixed(key: str) -> Finding:

@@ -9,8 +9,7 @@ from oarlock.config import secrets
 from oarlock.config.overrides import Override
 from oarlock.config.schema import flatten
 from oarlock.environments import builds, declaration
-from oarlock.observer import Observer
-from oarlock.protocol import events
+from oarlock.observer import Observer, shown
 from oarlock.protocol.errors import Refused, UsageError
 from oarlock.protocol.findings import Finding, error, note
 from oarlock.runs import consent, lookup
@@ -42,9 +41,7 @@ def prepare(
     consent.require(original, ask, trains=True)
     choice = _choice(original, changes)
     message = f"this runs the code stored with {original.handle}, in the environment of its lock"
-    findings = [note("stored-code", message), *choice.findings]
-    for finding in findings:
-        observer(events.make("finding", finding=finding.to_json()))
+    findings = shown([note("stored-code", message), *choice.findings], observer)
     python = original.read_manifest()["environment"]["python"]
     environment = builds.ensure(choice.declaration, choice.variant, observer, prefer_python=python)
     replica = Replica(original, environment, choice.decisions)

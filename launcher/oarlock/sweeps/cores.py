@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from oarlock import compute
 from oarlock.config.composition import Composed
 from oarlock.protocol import system
 from oarlock.protocol.findings import Finding, note, warning
@@ -11,7 +12,6 @@ from .plugins import Plugins
 
 CODES = ("cores-shared", "oversubscribed")  # shown before the trials start
 
-_MOST_THREADS = 8
 _REQUEST_KEYS = {
     "ray": "launcher.ray.remote.num_cpus",
     "submitit_local": "launcher.cpus_per_task",
@@ -58,7 +58,7 @@ class Cores:
 
 def _with_threads(composed: Composed, cores: int) -> Composed:
     config = composed.config
-    threads = config.compute.threads or max(1, min(_MOST_THREADS, cores // config.ranks.per_node))
+    threads = compute.threads_for(config, cores)
     return replace(
         composed, config=replace(config, compute=replace(config.compute, threads=threads))
     )

@@ -54,12 +54,12 @@ def datasets(run: Run) -> list["DatasetInput"]:
     """One for each split that was read. A dev set that was held out is part of the first."""
     from mlflow.entities import Dataset, DatasetInput, InputTag
 
-    paths, found = run.read_job().data, []
+    paths, records, found = run.read_job().data, run.read_fingerprints()["parts"], []
     for part, digest in run.read_manifest()["fingerprints"].items():
         if (split := part.removeprefix("data/")) in _CONTEXTS:
             path = paths.get(split, paths["train"])
             name = PurePath(path).name + ("" if split in paths else f" ({split})")
-            size = json.dumps({"num_rows": len(run.read_fingerprints()["parts"].get(part, ()))})
+            size = json.dumps({"num_rows": len(records.get(part, ()))})
             source = json.dumps({"uri": path})
             dataset = Dataset(as_text(name), digest[:_DIGEST_LENGTH], "local", source, profile=size)
             found.append(DatasetInput(dataset, [InputTag("mlflow.data.context", _CONTEXTS[split])]))
