@@ -60,6 +60,8 @@ tracking:
   store_data: false     # true keeps a copy of the data with the run, and in MLflow
   system_metrics: true  # processor, memory and disk, every ten seconds
   wait_seconds: null    # for a slow server, once the run is done; null is 30, and 1 for each MB
+  log_model: true       # as a pyfunc model, which holds a second copy of the weights
+  register: null        # NAME or NAME@ALIAS in the Model Registry
 
 run:
   name: null

@@ -1,8 +1,10 @@
 """Start a worker from a run's snapshot, and follow its events until it ends."""
 
 import queue
+from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from typing import Any
 
 from oarlock import postmortem
 from oarlock.environments.builds import Environment
@@ -36,10 +38,12 @@ def run_worker(
             team = Team(setting, nodes, observer)
             stack.callback(team.dismiss)
             setting = team.setting
-        stack.enter_context(closing(_Watch(setting, log, team, observer))).follow_to_the_end()
+        stack.enter_context(closing(Watch(setting, log, team, observer))).follow_to_the_end()
 
 
-class _Watch:
+class Watch:
+    """Start it from a thread that outlives it: the worker dies with that thread."""
+
     def __init__(self, setting: Setting, log: Path, team: Team | None, observer: Observer) -> None:
         self._log, self._team, self._observer = log, team, observer
         self._config = Run(Path(setting.request.run_dir)).read_job().config
@@ -52,7 +56,7 @@ class _Watch:
     def follow_to_the_end(self) -> None:
         """The first interruption lets the worker save. A second one doesn't wait for that."""
         try:
-            self._follow()
+            self._follow_to_its_status()
         except KeyboardInterrupt:
             self._worker.ask_to_stop()
             self._observer(
@@ -60,10 +64,14 @@ class _Watch:
             )
             status = "failed"
             with suppress(OarlockError):
-                status = self._follow()
+                status = self._follow_to_its_status()
             if status == "failed":  # which may be restarted
                 raise
         self._worker.await_exit()
+
+    def tell(self, message: Mapping[str, Any]) -> None:
+        self._watchdog.progressed()  # the time for which it had nothing to do is no hang
+        self._worker.tell(message)
 
     def close(self) -> None:
         self._worker.close()
@@ -74,8 +82,10 @@ class _Watch:
         else:
             self._heard.put(event)
 
-    def _follow(self) -> str:
-        """The status with which the worker ended."""
+    def _follow_to_its_status(self) -> str:
+        return str(self.follow_until("ended")["status"])
+
+    def follow_until(self, *kinds: str) -> events.Event:
         while True:
             self._worker.tend()
             try:
@@ -88,8 +98,8 @@ class _Watch:
                 who = "rank 0" if self._team else "the worker"
                 raise OarlockError(self._worker.cause_of_death(who, self._where))
             self._handle(event)
-            if event["type"] == "ended":
-                return str(event["status"])
+            if event["type"] in kinds:
+                return event
             self._watchdog.progressed()
             if self._heard.empty():  # else a fault would be told at a step that is long past
                 self._tend_team()

@@ -8,34 +8,45 @@ import paddle
 
 from oarlock.worker import Context, Refused, error, load_weights, read_json
 
-from . import checkpoint, decoding, encoding, network
+from . import checkpoint, decoding, encoding, network, tags
 from .tagger import Tagger
 from .words import composed, word_offsets
 
 SETTINGS_FILE = "oarlock.json"
 
 
-def predict(folder: Path, texts: Sequence[str], context: Context) -> Iterator[dict[str, Any]]:
-    tuned, settings = checkpoint.read("", folder, context.report), read_json(folder / SETTINGS_FILE)
-    if "classifier.weight" not in tuned.tensors:  # as a base it would get a new one
-        message, fix = "the model has no head: classifier.weight is missing", "Restore the folder."
-        raise Refused(error("missing-tensor", message, fix, tuned.files[0]))
-    tokenizer, model = network.create_tokenizer(tuned), network.create_model(tuned, tuned.labels)
-    load_weights(model, network.fit(tuned, model, tuned.labels, lambda _: None))
-    model.eval()
-    tagger = Tagger(tokenizer, settings["max_length"], settings["overlap"])
-    types = [label.removeprefix("B-") for label in tuned.labels[1::2]]
-    for text in context.each(texts, "texts"):
-        offsets = list(word_offsets(text, by_character=settings["by_character"]))
-        entities = []
-        if offsets:
-            words = [composed(text[start:end]) for start, end in offsets]
-            encoded = encoding.encode(words, tokenizer)
-            with paddle.no_grad():
-                (scores,) = tagger.log_probabilities(model, [encoded])
-            for span in decoding.decode(scores, encoded.owners, types):
-                start, end = offsets[span.start][0], offsets[span.end - 1][1]
+class Finder:
+    def __init__(self, folder: Path, context: Context) -> None:
+        self.folder, self.settings = folder, read_json(folder / SETTINGS_FILE)
+        tuned = checkpoint.read("", folder, context.report)
+        if "classifier.weight" not in tuned.tensors:  # as a base it would get a new one
+            message = "the model has no head: classifier.weight is missing"
+            raise Refused(error("missing-tensor", message, "Restore the folder.", tuned.files[0]))
+        self.model, self.labels = network.create_model(tuned, tuned.labels), tuned.labels
+        load_weights(self.model, network.fit(tuned, self.model, tuned.labels, lambda _: None))
+        self.model.eval()
+        windows = self.settings["max_length"], self.settings["overlap"]
+        self.tagger = Tagger(network.create_tokenizer(tuned), *windows)
+
+    def predict(self, texts: Sequence[str]) -> Iterator[dict[str, Any]]:
+        by_character, types = self.settings["by_character"], tags.types_of(self.labels)
+        offsets = [list(word_offsets(text, by_character=by_character)) for text in texts]
+        encoded = {
+            number: encoding.encode(
+                [composed(texts[number][start:end]) for start, end in words], self.tagger.tokenizer
+            )
+            for number, words in enumerate(offsets)
+            if words
+        }
+        with paddle.no_grad():
+            scored = self.tagger.log_probabilities(self.model, list(encoded.values()))
+        scores = dict(zip(encoded, scored, strict=True))
+        for number, (text, words) in enumerate(zip(texts, offsets, strict=True)):
+            spans = decoding.decode(scores[number], encoded[number].owners, types) if words else []
+            entities = []
+            for span in spans:
+                start, end = words[span.start][0], words[span.end - 1][1]
                 entities.append(
                     {"start": start, "end": end, "label": span.label, "text": text[start:end]}
                 )
-        yield {"input": text, "entities": entities}
+            yield {"input": text, "entities": entities}

@@ -16,7 +16,10 @@ Examples = Sequence[Example[Sentence]]
 _SHORTEST_MISSPELT = 5  # PER and PET may both be meant
 
 
-def findings(given: Mapping[str, Examples], labels: LabelList | None) -> Iterator[Finding]:
+def findings(
+    given: Mapping[str, Examples], labels: LabelList | None, known: Sequence[str] = ()
+) -> Iterator[Finding]:
+    """`known` are the types of a model that is trained already."""
     examples = [one for split in given.values() for one in split]
     first_uses: dict[str, Example[Sentence]] = {}
     for example in examples:
@@ -27,7 +30,7 @@ def findings(given: Mapping[str, Examples], labels: LabelList | None) -> Iterato
         fix = "Check that the tags hold types, not words. task.tag_column names another column."
         yield error("too-many-labels", message, fix, examples[0].file)
         return
-    trained = set(types_in(given["train"]))
+    trained = set(known or types_in(given["train"]))
     for split, members in given.items():
         if members and not types_in(members):
             message = f"the {split} data has no entities: every tag is O"

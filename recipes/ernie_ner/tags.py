@@ -69,3 +69,8 @@ def tags_of(spans: Iterable[Span], length: int) -> list[str]:
 def tag_set(types: Sequence[str]) -> list[str]:
     """The model's labels: O is 0, and the nth type has B at 2n + 1 and I after it."""
     return [OUTSIDE, *(f"{role}-{label}" for label in types for role in "BI")]
+
+
+def types_of(labels: Sequence[str]) -> list[str]:
+    """The types that `tag_set` was given."""
+    return [label.removeprefix("B-") for label in labels[1::2]]

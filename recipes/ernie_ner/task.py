@@ -19,6 +19,7 @@ from oarlock.worker import (
     file_sha256,
     load_weights,
     note,
+    read_json,
     warning,
     write_json,
 )
@@ -30,6 +31,7 @@ from .scoring import entity_scores
 from .tags import Span
 
 if TYPE_CHECKING:
+    from .prediction import Finder
     from .tagger import Tagger
 
 # Narrow models learn best at higher rates: this gives 2e-4 at a width of 384, and 5e-5 at 768.
@@ -57,6 +59,7 @@ class ErnieNerTask(Task[Any]):
     tagger: "Tagger"
     model: Any
     weights: Tensors
+    delivered: "Finder | None" = None
 
     def find_splits(self, path: Path) -> dict[str, Path]:
         named = [Path(one) for split, one in self.context.job.data.items() if split != "train"]
@@ -108,6 +111,16 @@ class ErnieNerTask(Task[Any]):
         longest = min(settings["max_length"], self.model.config.max_position_embeddings)
         self.tagger = Tagger(tokenizer, longest, settings["overlap"], self.context)
         return found.files, list(self.weights)
+
+    def adopt(self, tuned: Base, given: Mapping[str, Sequence[Example[Sentence]]]) -> None:
+        from .prediction import SETTINGS_FILE
+
+        folder = Path(tuned.path)
+        self.types = tags.types_of(checkpoint.read("", folder, self.context.report).labels)
+        self.context.report(*review.findings(given, None, self.types))
+        self.training = [example for examples in given.values() for example in examples]
+        self.by_character = read_json(folder / SETTINGS_FILE)["by_character"]
+        self.check_base(tuned)
 
     def tokenize(self, example: Example[Sentence]) -> Pieces:
         tokens, spans = example.item.tokens, example.item.spans
@@ -193,7 +206,9 @@ class ErnieNerTask(Task[Any]):
     ) -> Iterator[dict[str, Any]]:
         from . import prediction
 
-        return prediction.predict(model_folder, inputs, self.context)
+        if self.delivered is None or self.delivered.folder != model_folder:
+            self.delivered = prediction.Finder(model_folder, self.context)
+        yield from self.delivered.predict(inputs)
 
     def _scores(
         self, model: Any, items: Sequence[Pieces]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from oarlock.worker import Context, Start, load_weights, note
+from oarlock.worker import Context, Example, Refused, Start, error, load_weights, note
 
 from . import features, network, speakers
 from .bundle import Bundle
@@ -31,6 +31,18 @@ def begin(base: Loaded, clips: Sequence[Clip], context: Context) -> tuple[Start,
         load_weights(model, speakers.with_new_rows(base.weights, new))
         moments = speakers.without_table_moments(moments)
     return Start(model, moments), Voices(tuned, context)
+
+
+def existing(tuned: Bundle, examples: Sequence[Example[Clip]], context: Context) -> Voices:
+    """For new clips of the voices that a bundle was tuned on. A lone one may have any name."""
+    names = sorted({example.item.voice for example in examples})
+    if len(names) == len(tuned.voices) == 1:
+        return Voices(replace(tuned, voices={names[0]: next(iter(tuned.voices.values()))}), context)
+    if unknown := [name for name in names if name not in tuned.voices]:
+        message = f"the model has no voice {', '.join(unknown)}, only {', '.join(tuned.voices)}"
+        fix = "Name each folder after its voice, or say whose clips they are with task.speaker."
+        raise Refused(error("unknown-voice", message, fix))
+    return Voices(replace(tuned, voices={name: tuned.voices[name] for name in names}), context)
 
 
 def _with_voices(base: Bundle, names: Sequence[str]) -> Bundle:

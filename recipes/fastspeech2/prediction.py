@@ -13,24 +13,31 @@ from .data.dataset import plain_name
 from .synthesis import Speaker
 
 
-def predict(
-    folder: Path, texts: Sequence[str], output: Path, context: Context
-) -> Iterator[dict[str, Any]]:
-    tuned = bundle.read(folder, context.report)
-    row = _row(tuned, context)
-    own = folder / vocoder.FOLDER
-    sound = vocoder.read(own, tuned.audio, lambda _: None) if own.is_dir() else None
-    speaker = Speaker(network.load(tuned, lambda _: None).model, tuned, row, sound)
-    numbers = count(1)
-    for number, text in enumerate(context.each(texts, "texts"), start=1):
-        try:
-            sentences = speaker.sentences(text)
-        except BadRecord as bad:
-            context.report(error(bad.code, f"input {number}: {bad.message}", bad.fix))
-            yield {"input": text, "error": bad.message}
-        else:
-            file = _write_numbered(output, numbers, speaker.say(sentences), tuned.audio.fs)
-            yield {"input": text, "audio": str(file)}
+class Narrator:
+    def __init__(self, folder: Path, context: Context) -> None:
+        self.folder, self._context = folder, context
+        self.bundle, own = bundle.read(folder, context.report), folder / vocoder.FOLDER
+        audio_settings = self.bundle.audio
+        self.vocoder = vocoder.read(own, audio_settings, lambda _: None) if own.is_dir() else None
+        self.model = network.load(self.bundle, lambda _: None).model
+        self._output, self._numbers = Path(), count(1)
+
+    def predict(self, texts: Sequence[str], output: Path) -> Iterator[dict[str, Any]]:
+        speaker = Speaker(self.model, self.bundle, _row(self.bundle, self._context), self.vocoder)
+        if output != self._output:  # else each batch would try every name so far
+            self._output, self._numbers = output, count(1)
+        for text in texts:
+            try:
+                sentences = speaker.sentences(text)
+            except BadRecord as bad:
+                self._context.report(error(bad.code, bad.message, bad.fix))
+                yield {"input": text, "error": bad.message}
+            else:
+                sound, rate = speaker.say(sentences), self.bundle.audio.fs
+                yield {
+                    "input": text,
+                    "audio": str(_write_numbered(output, self._numbers, sound, rate)),
+                }
 
 
 def _row(tuned: Bundle, context: Context) -> int | None:

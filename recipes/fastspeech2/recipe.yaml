@@ -100,6 +100,7 @@ recipe:
       num_snapshots: ""
   predict_options:
     voice: which of the model's voices speaks
+  predict_outputs: {audio: string}
 
 data:
   dev_limit: 50

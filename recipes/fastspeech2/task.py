@@ -17,6 +17,7 @@ from .text.lexicon import Lexicon
 if TYPE_CHECKING:
     from .aligners.choice import Aligner
     from .network import Loaded
+    from .prediction import Narrator
     from .vocoder import Vocoder
     from .voices import Voices
 
@@ -32,6 +33,8 @@ class FastSpeech2Task(Task[Clip]):
     vocoder: "Vocoder | None"
     aligner: "Aligner"
     voices: "Voices"
+    delivered: "Narrator | None" = None
+    _is_adopted = False
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -85,6 +88,16 @@ class FastSpeech2Task(Task[Clip]):
         files = [*found.files(), *(self.vocoder.files() if self.vocoder else [])]
         return files, [name for name, _ in self.base.model.named_parameters()]
 
+    def adopt(self, tuned: Base, given: Mapping[str, Sequence[Example[Clip]]]) -> None:
+        from . import adaptation
+
+        self._trained = [example for examples in given.values() for example in examples]
+        self._reader.report_unused()
+        self.context.report(*quality.of_clips(self._trained))
+        self.check_base(tuned)
+        self.voices = adaptation.existing(self.base.bundle, self._trained, self.context)
+        self._is_adopted = True
+
     def align(self, example: Example[Clip]) -> Clip:
         return self.aligner.align(example)
 
@@ -100,6 +113,8 @@ class FastSpeech2Task(Task[Clip]):
     def build(self, items: Sequence[Clip]) -> Start:
         from . import adaptation
 
+        if self._is_adopted:
+            return Start(self.base.model)
         start, self.voices = adaptation.begin(self.base, items, self.context)
         return start
 
@@ -130,7 +145,7 @@ class FastSpeech2Task(Task[Clip]):
     def assess(
         self, model: Any, examples: Sequence[Example[Clip]], folder: Path, split: str, moment: str
     ) -> Mapping[str, float]:
-        if split == "dev":
+        if split == "dev" or (self._is_adopted and split == "test"):
             self._speak(model, [example.item for example in examples], folder, moment)
         return super().assess(model, examples, folder, split, moment)
 
@@ -164,7 +179,9 @@ class FastSpeech2Task(Task[Clip]):
     ) -> Iterator[dict[str, Any]]:
         from . import prediction
 
-        return prediction.predict(model_folder, inputs, output_folder, self.context)
+        if self.delivered is None or self.delivered.folder != model_folder:
+            self.delivered = prediction.Narrator(model_folder, self.context)
+        yield from self.delivered.predict(inputs, output_folder)
 
 
 def _languages(clips: Sequence[Clip]) -> set[str]:

@@ -17,6 +17,7 @@ from oarlock.worker import (
     error,
     json_sha256,
     note,
+    some_of,
     warning,
 )
 
@@ -100,6 +101,13 @@ def _unseen(example: Example[Photo], twin: str | None) -> BadRecord:
     message = f"{example.name}: the class {example.item.label} is not in the training data"
     fix = f"Spell it {twin}, as the training data does." if twin else "Add images of it there."
     return BadRecord("unseen-label", message, fix, example.file, example.line)
+
+
+def unknown_class(label: str, classes: Sequence[str]) -> BadRecord:
+    """For new data that a delivered model is scored on."""
+    twin = next((one for one in classes if names.likeness(one) == names.likeness(label)), None)
+    fix = f"Spell it {twin}." if twin else f"Name one of {some_of(classes, _NAMED_CLASSES)}."
+    return BadRecord("unseen-label", f"the model has no class {label}", fix)
 
 
 def describe(photos: Sequence[Photo]) -> str:

@@ -7,28 +7,50 @@ from typing import Any
 import numpy as np
 import paddle
 
-from oarlock.worker import BadRecord, Context, error, load_weights
+from oarlock.worker import Array, BadRecord, Context, error, load_weights
 
 from . import images, modules, scoring
 from .classifier import Classifier
 
 _SHOWN_SCORES = 5
+_AT_ONCE = 8
 
 
-def predict(folder: Path, inputs: Sequence[str], context: Context) -> Iterator[dict[str, Any]]:
-    module = modules.read(folder, context, quiet=True)
-    classifier = Classifier(module.construct(module.labels))
-    load_weights(classifier.model, module.weights)
-    classifier.model.eval()
-    for text in context.each(inputs, "images"):
+class Sorter:
+    def __init__(self, folder: Path, context: Context) -> None:
+        self.folder, self._context = folder, context
+        module = modules.read(folder, context, quiet=True)
+        self.labels, self.classifier = module.labels, Classifier(module.construct(module.labels))
+        load_weights(self.classifier.model, module.weights)
+        self.classifier.model.eval()
+
+    def predict(self, inputs: Sequence[str]) -> Iterator[dict[str, Any]]:
+        for start in range(0, len(inputs), _AT_ONCE):
+            texts = inputs[start : start + _AT_ONCE]
+            read = [self._pixels(text) for text in texts]
+            chances = iter(self._chances([one for one in read if not isinstance(one, BadRecord)]))
+            for text, one in zip(texts, read, strict=True):
+                if isinstance(one, BadRecord):
+                    file = self._context.working_dir / text
+                    self._context.report(error(one.code, one.message, one.fix, file))
+                    yield {"input": text, "error": one.message}
+                else:
+                    yield {"input": text, **self._verdict(next(chances))}
+
+    def _pixels(self, text: str) -> Array | BadRecord:
         try:
-            picture = images.read(context.working_dir / text)
+            return self.classifier.pixels([images.read(self._context.working_dir / text)])[0]
         except BadRecord as bad:
-            context.report(error(bad.code, bad.message, bad.fix, context.working_dir / text))
-            yield {"input": text, "error": bad.message}
-            continue
+            return bad
+
+    def _chances(self, pixels: list[Array]) -> list[Array]:
+        if len({one.shape for one in pixels}) != 1:  # a module need not crop to one size
+            return [self._chances([one])[0] for one in pixels]
         with paddle.no_grad():
-            chances = np.exp(scoring.log_softmax(classifier.logits([picture]).numpy()[0]))
+            logits = self.classifier.logits_of(np.stack(pixels)).numpy()
+        return list(np.exp(scoring.log_softmax(logits)))
+
+    def _verdict(self, chances: Array) -> dict[str, Any]:
         likeliest = np.argsort(-chances, kind="stable")[:_SHOWN_SCORES]
-        scores = {module.labels[n]: round(float(chances[n]), 4) for n in likeliest}
-        yield {"input": text, "label": module.labels[likeliest[0]], "scores": scores}
+        scores = {self.labels[n]: round(float(chances[n]), 4) for n in likeliest}
+        return {"label": self.labels[likeliest[0]], "scores": scores}

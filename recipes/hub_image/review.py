@@ -23,7 +23,7 @@ def faults(
     yield from _near_twins(firsts)
     for label_list in label_lists if firsts else ():
         yield from _untrained(label_list, firsts)
-    yield from _conflicts(example for examples in given.values() for example in examples)
+    yield from conflicts(example for examples in given.values() for example in examples)
 
 
 def _near_twins(firsts: Mapping[str, Example[Photo]]) -> Iterator[Finding]:
@@ -43,7 +43,7 @@ def _untrained(label_list: LabelList, classes: Collection[str]) -> Iterator[Find
             yield warning("unused-label", message, fix, label_list.file, line)
 
 
-def _conflicts(examples: Iterable[Example[Photo]]) -> Iterator[Finding]:
+def conflicts(examples: Iterable[Example[Photo]]) -> Iterator[Finding]:
     seen: dict[str, Example[Photo]] = {}
     for example in examples:
         first = seen.setdefault(example.group, example)

@@ -34,6 +34,7 @@ from .dataset import Photo
 if TYPE_CHECKING:
     from .classifier import Classifier
     from .modules import Module
+    from .prediction import Sorter
 
 _SCORED_AT_ONCE = 8
 _COLOURS = 3
@@ -47,6 +48,7 @@ class HubImageTask(Task[Photo]):
     classifier: Keyed["Classifier"]
     weights: Tensors
     backbone: list[str]  # the names of all tensors but the head's
+    delivered: "Sorter | None" = None
     # Whether the stored features still hold; None until that has been looked at in this phase.
     _is_untouched: bool | None = None
 
@@ -81,10 +83,18 @@ class HubImageTask(Task[Photo]):
         self.classifier = self.context.with_machine(digest, start.classifier)
         return self.module.files, list(self.weights)
 
+    def adopt(self, tuned: Base, given: Mapping[str, Sequence[Example[Photo]]]) -> None:
+        self.context.report(*review.conflicts(one for some in given.values() for one in some))
+        self.classes = []  # so the module keeps its own
+        self.check_base(tuned)
+        self.classes = self.module.labels
+
     def features(self, example: Example[Photo]) -> Photo:
         from .classifier import extract
 
         photo = example.item
+        if photo.label not in self.classes:
+            raise dataset.unknown_class(photo.label, self.classes)
         return replace(
             photo, features=self.context.cache.compute(extract, photo.file, self.classifier)
         )
@@ -146,7 +156,9 @@ class HubImageTask(Task[Photo]):
     ) -> Iterator[dict[str, Any]]:
         from . import prediction
 
-        return prediction.predict(model_folder, inputs, self.context)
+        if self.delivered is None or self.delivered.folder != model_folder:
+            self.delivered = prediction.Sorter(model_folder, self.context)
+        yield from self.delivered.predict(inputs)
 
     def _batch(self, inputs: list[Array], items: Sequence[Photo], channels: int) -> Tensors:
         """Of pixels, or of stored features, which have a size only if the head is a convolution."""

@@ -30,7 +30,12 @@ COMMANDS = {
     "resume": "continue a run that ended early",
     "reproduce": "run a stored run again, and compare",
     "join": "add this machine to a run on several",
+    "report": "write or open a run's HTML report",
     "predict": "use the model of a run",
+    "evaluate": "score the model of a run on new data",
+    "export": "write the model in inference formats, and verify them",
+    "serve": "answer over HTTP with the model of a run",
+    "register": "enter the model of a run in MLflow's registry",
     "recipes": "list the recipes, their bases and their stages",
     "runs": "list the runs",
     "show": "show one run",
@@ -40,6 +45,9 @@ COMMANDS = {
     "env": "list, build, lock or enter the environments",
     "doctor": "check this machine against each lock",
     "fetch": "fill a folder for a machine with no network",
+    "new": "start a recipe of your own",
+    "clean": "show what takes space, and free it",
+    "completion": "print a shell's completion script",
 }
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
@@ -124,7 +132,7 @@ def _top_parser() -> Parser:
         "oarlock",
         usage="oarlock COMMAND [--help] [--json] ...",
         description="Fine-tune Paddle models from recipes, in locked environments.",
-        epilog="commands:\n" + "\n".join(f"  {name:<10}{does}" for name, does in COMMANDS.items()),
+        epilog="commands:\n" + "\n".join(f"  {name:<12}{does}" for name, does in COMMANDS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"oarlock {__version__}")

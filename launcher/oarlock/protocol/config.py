@@ -67,6 +67,9 @@ class Recipe:
     paths: list[str] = field(default_factory=list)  # settings that hold a path, or an extra's name
     settings_file: SettingsFile | None = None
     predict_options: dict[str, str] = field(default_factory=dict)  # each with its description
+    predict_files: list[str] = field(default_factory=list)  # suffixes, if each input is a file
+    predict_outputs: dict[str, str] = field(default_factory=dict)  # a result's keys and types
+    predict_example: str | None = None  # for MLflow, where `example_input` only names a file
 
 
 @dataclass
@@ -156,6 +159,8 @@ class Tracking:
     store_data: bool = False
     system_metrics: bool = False  # for a stored run from before they were taken
     wait_seconds: float | None = field(default=None, metadata=_NOT_NEGATIVE)
+    log_model: bool = True
+    register: str | None = None
 
 
 @dataclass

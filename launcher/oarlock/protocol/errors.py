@@ -44,3 +44,9 @@ class SetupError(OarlockError):
     """An environment could not be built, or something could not be downloaded."""
 
     exit_status = 5
+
+
+def with_exit_status(exit_status: int, *findings: Finding) -> OarlockError:
+    """The error that another process, or a result, stands for."""
+    kinds = {kind.exit_status: kind for kind in (UsageError, Refused, Stopped, SetupError)}
+    return kinds.get(exit_status, OarlockError)(*findings)

@@ -43,7 +43,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Request:
-    action: Literal["stages", "predict"]
+    action: Literal["stages", "predict", "evaluate", "export"]  # see worker/actions
     run_dir: str
     cache_dir: str
     first_stage: str | None = None
@@ -57,3 +57,5 @@ class Request:
     version: int = JOB_VERSION
     rank: int = 0
     store: str = ""  # HOST:PORT at which the ranks meet; empty if this worker is alone
+    keeps_alive: bool = False  # to predict: batches of inputs follow, one after each answer
+    weights_sha256: str = ""  # of the delivered model that is to be scored or exported

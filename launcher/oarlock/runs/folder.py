@@ -39,6 +39,10 @@ class Run(RunLayout):
         return self.root / "inputs.tar"
 
     @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+    @property
     def fetched(self) -> Path:
         """In a copy from MLflow: what the store held when it was made."""
         return self.root / "fetched.json"
@@ -51,11 +55,7 @@ class Run(RunLayout):
     @property
     def run_id(self) -> str | None:
         """MLflow's id, once the run has reached a store."""
-        try:
-            run_id: str | None = read_json(self.tracking)["run_id"] or None
-        except (OSError, ValueError, KeyError):
-            return None
-        return run_id
+        return self._tracked("run_id")
 
     @property
     def handle(self) -> str:
@@ -88,6 +88,9 @@ class Run(RunLayout):
     def result(self) -> Result:
         result = Result.of_events(event for event, _ in events.read(self.events))
         result.run_id, result.run_dir = self.run_id, str(self.root)
+        result.model_uri, result.registered = map(self._tracked, ("model_uri", "registered"))
+        if self.report.is_file():
+            result.report = str(self.report)
         if self.model.is_dir():
             result.model_dir = str(self.model)
         if self.samples.is_dir() and any(self.samples.iterdir()):
@@ -140,6 +143,13 @@ class Run(RunLayout):
             return True
         except OSError:  # a read-only copy
             return False
+
+    def _tracked(self, key: str) -> str | None:
+        try:
+            value: str | None = read_json(self.tracking)[key] or None
+        except (OSError, ValueError, KeyError):
+            return None
+        return value
 
     def _read(self, file: Path) -> dict[str, Any]:
         try:

@@ -26,6 +26,10 @@ def checks_folder() -> Path:
     return locations.home() / "checks"
 
 
+def evaluations_folder() -> Path:
+    return locations.home() / "evaluations"
+
+
 def is_check(run: Run) -> bool:
     return run.root.parent == checks_folder()
 

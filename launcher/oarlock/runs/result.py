@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from oarlock.protocol.errors import INTERRUPTED_EXIT, OarlockError
+from oarlock.protocol.errors import INTERRUPTED_EXIT, OarlockError, with_exit_status
 from oarlock.protocol.events import Event
 from oarlock.protocol.findings import Finding
 from oarlock.protocol.records import from_json
@@ -37,6 +37,10 @@ class Result:
     predictions: list[dict[str, Any]] = field(default_factory=list)
     trial: dict[str, int] = field(default_factory=dict)
     reproduction: dict[str, Any] = field(default_factory=dict)
+    report: str | None = None
+    model_uri: str | None = None
+    registered: str | None = None
+    exports: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
     def of_error(cls, problem: OarlockError) -> "Result":
@@ -49,6 +53,15 @@ class Result:
             result._apply(event)
         result.findings = list(dict.fromkeys(result.findings))
         return result
+
+    def raise_for_status(self) -> "Result":
+        """Itself if it is ok. Otherwise it raises an `OarlockError`, or `KeyboardInterrupt`."""
+        if self.status == "interrupted":
+            raise KeyboardInterrupt
+        if self.status != "ok":
+            faults = [finding for finding in self.findings if finding.severity == "error"]
+            raise with_exit_status(self.exit_status, *faults)
+        return self
 
     def to_json(self) -> dict[str, Any]:
         """The object of `--json`. Keys that don't apply are left out."""

@@ -14,15 +14,19 @@ from oarlock.protocol.files import file_sha256, json_sha256
 Files = Mapping[str, Path]
 
 
-def code_files(recipe: Recipe, folder: Path) -> Files:
+def worker_files() -> Files:
     files = {"oarlock/__init__.py": locations.PACKAGE / "__init__.py"}
     for package in ("protocol", "worker"):
         files |= _named(locations.PACKAGE / package, f"oarlock/{package}/", ())
+    return files
+
+
+def code_files(recipe: Recipe, folder: Path) -> Files:
     # The sample and the bases are inputs, with fingerprints of their own.
     shipped = [recipe.sample.path, *(one.path for one in recipe.bases.values())]
     inputs = [folder / path for path in shipped if path]
     sources = _named(folder, "recipe/", inputs)
-    return {**files, **sources, f"recipe/{RECIPE_FILE}": folder / RECIPE_FILE}
+    return {**worker_files(), **sources, f"recipe/{RECIPE_FILE}": folder / RECIPE_FILE}
 
 
 def environment_files(declaration: Declaration, variant: str) -> Files:
@@ -34,6 +38,11 @@ def stored_files(folder: Path) -> Files:
     return {
         file.relative_to(folder).as_posix(): file for file in folder.rglob("*") if file.is_file()
     }
+
+
+def can(code: Path, action: str) -> bool:
+    """Whether a snapshot has this action of a `Request`. Each can also predict, in one go."""
+    return (code / "oarlock" / "worker" / "actions" / f"{action}.py").is_file()
 
 
 def digest(files: Files) -> str:

@@ -45,12 +45,14 @@ def of_run(result: Result) -> Iterator[Text]:
     yield Text()
     yield text.plain(verdict, style)
     places = {
+        "report": result.report,
         "model": result.output or result.model_dir,
         "samples": result.samples_dir,
         "run folder": result.run_dir,
         "log": str(run.log) if result.status == "failed" else None,
     }
     rows = [*_scores(result, recipe.metric), ("MLflow run", result.run_id)]
+    rows += [("MLflow model", result.model_uri), ("registered as", result.registered)]
     rows += [(name, path and text.short_path(path)) for name, path in places.items()]
     yield from text.table([("", name, value) for name, value in rows if value], has_header=False)
     if result.reproduction:

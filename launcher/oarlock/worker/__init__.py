@@ -6,6 +6,7 @@ Importing it does not import Paddle.
 from oarlock.protocol.errors import Refused
 from oarlock.protocol.files import file_sha256, json_sha256, read_json, write_json
 from oarlock.protocol.findings import Finding, error, note, some_of, warning
+from oarlock.protocol.folders import folder_entries, is_clutter
 from oarlock.protocol.job import Base
 
 from .cache import Computed, Entry, Keyed
@@ -15,7 +16,7 @@ from .guards.contract import BatchSpec, Field
 from .heads import relabelled
 from .pickles import read_parameters, read_pickle, stored_array
 from .scores import precision_recall_f1
-from .split_names import folder_entries, is_clutter, named_splits
+from .split_names import named_splits
 from .task import Snapshot, Start, Task
 from .tensors import Array, Tensors, fit_tensors, load_weights, read_safetensors, weights_of
 from .text import read_lines

@@ -44,6 +44,7 @@ class Context:
         self._unread: list[dict[str, Any]] = []
         self._last_progress = self._last_sent = 0.0
         self._held: list[Tensors] | None = None
+        self._unwanted = ""
         self._scratch_dir = request.scratch_dir
         self.decisions = {
             event["name"]: event["value"]
@@ -61,9 +62,17 @@ class Context:
 
     def report(self, *findings: Finding) -> None:
         for finding in findings:
-            if finding not in self.findings:
+            if finding not in self.findings and finding.severity != self._unwanted:
                 self.findings[finding] = None
                 self.emit("finding", finding=finding.to_json())
+
+    @contextmanager
+    def without_notes(self) -> Iterator[None]:
+        self._unwanted = "note"
+        try:
+            yield
+        finally:
+            self._unwanted = ""
 
     def guarded(self, finding: Finding, step: int) -> None:
         """Report what a guard has done or seen, also as an event that MLflow shows at its step."""

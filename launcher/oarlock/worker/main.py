@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
 from oarlock.protocol import explanations, system
-from oarlock.protocol.errors import INTERRUPTED_EXIT, OarlockError, Refused, UsageError
+from oarlock.protocol.errors import INTERRUPTED_EXIT, OarlockError, UsageError
 from oarlock.protocol.files import read_json
 from oarlock.protocol.findings import Finding, error
 from oarlock.protocol.job import Job, Request
@@ -64,10 +64,10 @@ def _take_standard_output() -> BinaryIO:
 def _outcome(context: Context, request: Request) -> tuple[str, int, Sequence[Finding]]:
     try:
         task = _load_task(context)
-        if request.action == "predict":
-            _predict(task, request)
-        else:
+        if request.action == "stages":
             Pipeline(task, request).run()
+        else:
+            importlib.import_module(f".actions.{request.action}", __package__).run(task, request)
     except OarlockError as problem:
         return problem.status, problem.exit_status, problem.findings
     except KeyboardInterrupt:
@@ -88,15 +88,3 @@ def _load_task(context: Context) -> Task[Any]:
         raise UsageError(error("bad-recipe", message, "Correct recipe.task in recipe.yaml."))
     task: Task[Any] = kind(context)
     return task
-
-
-def _predict(task: Task[Any], request: Request) -> None:
-    context = task.context
-    folder = Path(request.output_dir or ".")
-    failed = False
-    paddle_setup.take_card(context)
-    for prediction in task.predict(context.run.model, request.inputs, folder):
-        context.emit("prediction", value=prediction)
-        failed = failed or "error" in prediction
-    if failed:
-        raise Refused()

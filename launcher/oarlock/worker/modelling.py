@@ -1,8 +1,7 @@
 """The stages that hold a model: trial, train, evaluate and package."""
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 from weakref import WeakSet
 
@@ -31,14 +30,14 @@ _PULSING: WeakSet[Layer] = WeakSet()  # a recipe may give the same model to each
 
 
 def trial(task: Task[Item], splits: Splits[Item]) -> str:
-    return Trial(Stepper(task, _build(task, splits).model, splits)).run()
+    return Trial(Stepper(task, build(task, splits).model, splits)).run()
 
 
 def train(task: Task[Item], splits: Splits[Item]) -> str:
     context = task.context
     if context.rank:
-        return follow(context, lambda: Stepper(task, _build(task, splits).model, splits))
-    progress = Trainer(task, _build(task, splits), splits).run()
+        return follow(context, lambda: Stepper(task, build(task, splits).model, splits))
+    progress = Trainer(task, build(task, splits), splits).run()
     best = Checkpoints(context.run.checkpoints).load("best")
     context.emit("weights", sha256=weights_sha256(best.weights), step=progress.best_step)
     return f"{progress.step} steps; the best was step {progress.best_step}"
@@ -46,17 +45,16 @@ def train(task: Task[Item], splits: Splits[Item]) -> str:
 
 def evaluate(task: Task[Item], splits: Splits[Item]) -> str:
     context, metric = task.context, task.context.config.recipe.metric
-    model, best = _build(task, splits).model, Checkpoints(context.run.checkpoints).load("best")
+    model, best = build(task, splits).model, Checkpoints(context.run.checkpoints).load("best")
     results: dict[str, float] = {}
     with atomic_folder(context.run.samples) as samples:
-        for moment, prefix in (("before", "before/"), ("after", "")):
+        for moment in ("before", "after"):
             if moment == "after":
                 load_weights(model, best.weights)
             for split, examples in (("dev", splits.dev), ("test", splits.test)):
                 if examples:
                     context.activity(f"scoring {split}, {moment} training")
-                    assess = partial(_assess, task, model, samples, split, moment)
-                    results |= measure(task, model, examples, prefix + split, assess)
+                    results |= assess(task, model, examples, samples, split, moment)
     context.emit("results", values=results)
     before, after = results[f"before/{metric.name}"], results[metric.name]
     if not metric.is_better(after, before):
@@ -69,7 +67,7 @@ def evaluate(task: Task[Item], splits: Splits[Item]) -> str:
 def package(task: Task[Item], splits: Splits[Item]) -> str:
     context = task.context
     best = Checkpoints(context.run.checkpoints).load("best")
-    model: Layer = _build(task, splits).model
+    model: Layer = build(task, splits).model
     load_weights(model, best.weights)
     step = best.progress.step
     parts = sum(len(task.training_parts(item)) for item in items_of(splits.train))
@@ -81,18 +79,21 @@ def package(task: Task[Item], splits: Splits[Item]) -> str:
     return f"{size / 1e6:.1f} MB"
 
 
-def _assess(
+def assess(
     task: Task[Item],
     model: Layer,
+    examples: Sequence[Example[Item]],
     folder: Path,
     split: str,
     moment: str,
-    examples: Sequence[Example[Item]],
-) -> Mapping[str, float]:
-    return task.assess(model, examples, folder, split, moment)
+) -> dict[str, float]:
+    name = f"before/{split}" if moment == "before" else split
+    return measure(
+        task, model, examples, name, lambda some: task.assess(model, some, folder, split, moment)
+    )
 
 
-def _build(task: Task[Item], splits: Splits[Item]) -> Start:
+def build(task: Task[Item], splits: Splits[Item]) -> Start:
     task.context.activity("building the model")
     device.take(task.context)
     precision.verify(task.context)

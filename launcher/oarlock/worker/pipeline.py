@@ -8,6 +8,7 @@ from typing import Generic
 from oarlock.protocol.job import Request
 
 from .checkpoints import Checkpoints
+from .context import Context
 from .examples import Item
 from .preparation import Preparation
 from .task import Task
@@ -29,21 +30,11 @@ class Pipeline(Generic[Item]):
             # The trial has no place among the declared stages, whose numbers scripts rely on.
             is_tried = self._wants_trial or not (is_skipped or self._has_trained())
             if name == "train" and is_tried and self._context.rank == 0:
-                self._report_on("trial", partial(self._with_model, "trial"))
+                report_on(self._context, "trial", partial(self._with_model, "trial"))
             if is_skipped:
                 self._context.emit("stage", name=name, status="skipped", seconds=0.0)
             else:
-                self._report_on(name, partial(self._run_stage, name, is_earlier))
-
-    def _report_on(self, name: str, work: Callable[[], tuple[str, str]]) -> None:
-        self._context.emit("stage", name=name, status="running")
-        started = time.monotonic()
-        status, detail = "failed", ""
-        try:
-            status, detail = work()
-        finally:
-            seconds = round(time.monotonic() - started, 2)
-            self._context.emit("stage", name=name, status=status, seconds=seconds, detail=detail)
+                report_on(self._context, name, partial(self._run_stage, name, is_earlier))
 
     def _has_trained(self) -> bool:
         return Checkpoints(self._context.run.checkpoints).file("last").exists()
@@ -60,7 +51,25 @@ class Pipeline(Generic[Item]):
             return self._with_model(name)
         # A run that has trained may outlive its prepared data, which is then made again.
         stored_only = is_earlier and self._first <= self._stages.index("train")
-        computed, total = self._preparation.prepare(name, stored_only=stored_only)
-        self._context.emit("prepared", stage=name, computed=computed, reused=total - computed)
-        detail = f"{computed} of {total} {self._task.unit} prepared, {total - computed} reused"
-        return "ran" if computed else "cached", detail
+        return prepared(self._task, self._preparation, name, stored_only=stored_only)
+
+
+def report_on(context: Context, stage: str, work: Callable[[], tuple[str, str]]) -> None:
+    """`work` gives the stage's status, and a few words on it."""
+    context.emit("stage", name=stage, status="running")
+    started = time.monotonic()
+    status, detail = "failed", ""
+    try:
+        status, detail = work()
+    finally:
+        seconds = round(time.monotonic() - started, 2)
+        context.emit("stage", name=stage, status=status, seconds=seconds, detail=detail)
+
+
+def prepared(
+    task: Task[Item], preparation: Preparation[Item], stage: str, *, stored_only: bool = False
+) -> tuple[str, str]:
+    computed, total = preparation.prepare(stage, stored_only=stored_only)
+    task.context.emit("prepared", stage=stage, computed=computed, reused=total - computed)
+    detail = f"{computed} of {total} {task.unit} prepared, {total - computed} reused"
+    return "ran" if computed else "cached", detail

@@ -35,10 +35,7 @@ class Preparation(Generic[Item]):
             for split, path in self._paths().items():
                 self._given[split] = self._read(path)
             self._task.review(self._given)
-        parts = {
-            f"data/{split}": {one.name: one.digest for one in examples}
-            for split, examples in self._given.items()
-        }
+        parts = self._parts()
         if context.job.base is not None:
             parts["base"] = self._check_base(context.job.base)
         self._refuse_on_errors()
@@ -76,6 +73,12 @@ class Preparation(Generic[Item]):
 
     def splits(self) -> Splits[Item]:
         return splits.divide(self._given, self._context.config.data)
+
+    def _parts(self) -> dict[str, dict[str, str]]:
+        return {
+            f"data/{split}": {one.name: one.digest for one in examples}
+            for split, examples in self._given.items()
+        }
 
     def _method(self, stage: str) -> Callable[[Example[Item]], Item]:
         method: Callable[[Example[Item]], Item] | None = getattr(self._task, stage, None)

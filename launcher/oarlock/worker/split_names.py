@@ -6,6 +6,7 @@ from pathlib import Path
 
 from oarlock.protocol.errors import Refused
 from oarlock.protocol.findings import error
+from oarlock.protocol.folders import is_clutter
 
 _WORDS = {
     "train": r"train(ing)?(?![a-z])",
@@ -18,25 +19,6 @@ _RARER_WORDS = {
     "dev": r"(?<![a-z])(dev|val(id(ation)?)?)(set|data|list)|^eval(_list|\.txt|$)|验证|开发集",
     "test": r"(?<![a-z])test(ing)?(set|data|list)|测试",
 }
-_CLUTTER = (
-    "__macosx", "__pycache__", "thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "@eadir",
-    "$recycle.bin", "system volume information",
-)  # fmt: skip
-
-
-def is_clutter(path: Path) -> bool:
-    name = path.name.lower()
-    # WSL shows Windows' mark on a downloaded file as a second file.
-    return name.startswith((".", "~$")) or name.endswith("zone.identifier") or name in _CLUTTER
-
-
-def folder_entries(folder: Path) -> list[Path]:
-    """In order, and without the clutter."""
-    try:
-        return sorted(one for one in folder.iterdir() if not is_clutter(one))
-    except OSError as problem:
-        message = f"the folder cannot be read: {problem.strerror}"
-        raise Refused(error("unreadable-file", message, "Check its permissions.", folder)) from None
 
 
 def named_splits(paths: Iterable[Path], *, needs_train: bool = True) -> dict[str, Path]:

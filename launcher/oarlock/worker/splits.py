@@ -31,15 +31,20 @@ def items_of(examples: Sequence[Example[Item]]) -> list[Item]:
 
 def divide(given: Mapping[str, Sequence[Example[Item]]], data: Data) -> Splits[Item]:
     """The result depends on content alone: not on the seed, on names, or on the order of rows."""
+    whole = as_given(given)
+    if "dev" in given:
+        return whole
+    held = _held_out_groups(whole.train, data)
+    train = [example for example in whole.train if example.group not in held]
+    return Splits(train, [example for example in whole.train if example.group in held], whole.test)
+
+
+def as_given(given: Mapping[str, Sequence[Example[Item]]]) -> Splits[Item]:
     fix = "Mend the records that were set aside, or add some."
-    if empty := [_KEYS[name] for name, examples in given.items() if not examples]:
+    keys = _KEYS if len(given) > 1 else dict.fromkeys(given, _KEYS["train"])
+    if empty := [keys[name] for name, examples in given.items() if not examples]:
         raise Refused(*(error("no-examples", f"{key} has no usable record", fix) for key in empty))
-    ordered = {name: sorted(given.get(name, ()), key=lambda one: one.digest) for name in _KEYS}
-    if "dev" not in given:
-        held = _held_out_groups(ordered["train"], data)
-        ordered["dev"] = [example for example in ordered["train"] if example.group in held]
-        ordered["train"] = [example for example in ordered["train"] if example.group not in held]
-    return Splits(**ordered)
+    return Splits(*(sorted(given.get(name, ()), key=lambda one: one.digest) for name in _KEYS))
 
 
 def _held_out_groups(examples: Sequence[Example[Item]], data: Data) -> set[str]:

@@ -78,6 +78,14 @@ class Task(ABC, Generic[Item]):
     def check_base(self, base: Base) -> tuple[Sequence[Path], Sequence[str]]:
         """Read the whole base or raise `Refused`. Return its files and its parameters' names."""
 
+    def adopt(self, tuned: Base, given: Mapping[str, Sequence[Example[Item]]]) -> None:
+        """Take a delivered model to score new data with, in place of `review` and `check_base`.
+
+        `build` must then give that very model, with its own labels.
+        """
+        self.review({"train": [example for examples in given.values() for example in examples]})
+        self.check_base(tuned)
+
     def after_stage(self, stage: str, examples: Sequence[Example[Item]]) -> None:
         """Report what shows only once one of the recipe's own stages has seen every example."""
 
@@ -130,4 +138,7 @@ class Task(ABC, Generic[Item]):
     def predict(
         self, model_folder: Path, inputs: Sequence[str], output_folder: Path
     ) -> Iterator[dict[str, Any]]:
-        """One result for each input, in order. That of a bad input has an "error"."""
+        """One result for each input, in order. That of a bad input has an "error".
+
+        It is called for each batch, the first of which may be empty, so keep what it loads.
+        """

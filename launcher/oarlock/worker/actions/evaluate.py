@@ -1,0 +1,73 @@
+"""Score a delivered model, which is the job's base, on the job's data."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from oarlock.protocol.config import SHARED_STAGES
+from oarlock.protocol.errors import UsageError
+from oarlock.protocol.files import atomic_folder
+from oarlock.protocol.findings import error
+from oarlock.protocol.job import Request
+
+from .. import fingerprints, paddle_setup, splits
+from ..examples import Item
+from ..pipeline import prepared, report_on
+from ..preparation import Preparation
+from ..splits import Splits
+from ..task import Task
+from ..tensors import weights_of, weights_sha256
+
+
+def run(task: Task[Any], request: Request) -> None:
+    context, data = task.context, _NewData(task)
+    report_on(context, "check", lambda: ("ran", data.check()))
+    for stage in (one for one in context.config.recipe.stages if one not in SHARED_STAGES):
+        report_on(context, stage, partial(prepared, task, data, stage))
+    report_on(context, "evaluate", lambda: ("ran", _score(task, data.splits(), request)))
+
+
+class _NewData(Preparation[Item]):
+    """Nothing is held out: each split is scored whole, and one alone is called test."""
+
+    def check(self) -> str:
+        context = self._context
+        for split, path in self._paths().items():
+            self._given[split] = self._read(path)
+        if len(self._given) == 1:
+            self._given = {"test": self._given["train"]}
+        self._refuse_on_errors()
+        divided = self.splits()
+        assert context.base is not None
+        paddle_setup.take_card(context)
+        context.activity("loading the model")
+        with context.without_notes():  # they would say how a base is taken for training
+            self._task.adopt(context.base, self._given)
+        self._refuse_on_errors()
+        context.report(*splits.duplicates(divided))
+        fingerprints.record(context, self._parts())
+        return self._announce(divided)
+
+    def splits(self) -> Splits[Item]:
+        return splits.as_given(self._given)
+
+
+def _score(task: Task[Item], data: Splits[Item], request: Request) -> str:
+    from .. import modelling  # imports Paddle
+
+    context, results = task.context, {}
+    everything = Splits([*data.train, *data.dev, *data.test], [], [])
+    with context.without_notes():
+        model = modelling.build(task, everything).model
+    if weights_sha256(weights_of(model)) != request.weights_sha256:
+        message = "what the recipe builds from the run's model is not the model that was trained"
+        fix = "Restore the model's files. In a recipe of your own, `adopt` must load all of them."
+        folder = Path(context.base.path) if context.base else None
+        raise UsageError(error("other-weights", message, fix, folder))
+    with atomic_folder(context.run.samples) as samples:
+        for split in data.counts():
+            context.activity(f"scoring {split}")
+            results |= modelling.assess(task, model, getattr(data, split), samples, split, "after")
+    context.emit("results", values=results)
+    name = context.config.recipe.metric.name.removeprefix("dev/")
+    return ", ".join(f"{split}/{name} {results[f'{split}/{name}']:.4f}" for split in data.counts())

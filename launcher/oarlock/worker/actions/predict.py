@@ -1,0 +1,50 @@
+"""Answer the request's inputs, or batch after batch of them while the launcher wants."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from oarlock.protocol.errors import OarlockError, Refused, UsageError
+from oarlock.protocol.findings import error
+from oarlock.protocol.job import Request
+
+from .. import paddle_setup
+from ..task import Task
+
+
+def run(task: Task[Any], request: Request) -> None:
+    paddle_setup.take_card(task.context)
+    if request.keeps_alive:
+        _serve(task)
+    elif not _answer(task, request.inputs, Path(request.output_dir or ".")):
+        raise Refused()
+
+
+def _serve(task: Task[Any]) -> None:
+    context = task.context
+    while True:
+        batch = context.receive("inputs")
+        context.options, context.working_dir = batch["options"], Path(batch["working_dir"])
+        try:
+            _answer(task, batch["inputs"], Path(batch["output_dir"]))
+        except OarlockError as problem:  # one caller's wrong option must not end the worker
+            faults = [finding.to_json() for finding in problem.findings]
+            context.send("answered", exit_status=problem.exit_status, findings=faults)
+        else:
+            context.send("answered", exit_status=0)
+
+
+def _answer(task: Task[Any], inputs: Sequence[str], folder: Path) -> bool:
+    """Whether every input was sound."""
+    context, count, are_sound = task.context, 0, True
+    for prediction in task.predict(context.run.model, inputs, folder):
+        count += 1
+        if count <= len(inputs):
+            context.emit("prediction", value=prediction)
+        are_sound &= "error" not in prediction
+        context.findings.clear()  # the next input may have the same fault
+    if count != len(inputs):
+        message = f"the recipe's predict gave {count} result(s) for {len(inputs)} input(s)"
+        fix = 'Yield one for each input. That of a bad one has an "error".'
+        raise UsageError(error("bad-recipe", message, fix))
+    return are_sound
