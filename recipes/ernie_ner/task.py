@@ -24,7 +24,7 @@ from oarlock.worker import (
     write_json,
 )
 
-from . import checkpoint, coverage, data_files, dataset, decoding, encoding, review, tags
+from . import checkpoint, coverage, data_files, dataset, decoding, encoding, review, tags, views
 from .dataset import Sentence
 from .encoding import IGNORED, Encoded
 from .scoring import entity_scores
@@ -189,6 +189,7 @@ class ErnieNerTask(Task[Any]):
         write_json(
             folder / f"{split}.json", {"scores": scores, "mistakes": mistakes[:_LISTED_MISTAKES]}
         )
+        views.add(folder, split, pairs, by_character=self.by_character)
         return scores
 
     def package(self, model: Any, best: Snapshot, folder: Path) -> None:

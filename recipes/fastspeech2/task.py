@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from oarlock.worker import BadRecord, Base, Context, Example, Snapshot, Start, Task, note
 
-from . import audio, bundle, features, snapshots
+from . import audio, bundle, features, snapshots, views
 from .data import quality
 from .data.clip import Clip
 from .data.dataset import Reader, plain_name
@@ -154,8 +154,8 @@ class FastSpeech2Task(Task[Clip]):
 
         tuned, chosen = self.voices.bundle, clips[: self.context.config.task["spoken_clips"]]
         rate = tuned.audio.fs
-        for number, clip in enumerate(self.context.each(chosen, "clips", f"speaking {moment}")):
-            stem = f"{number + 1:02}-{plain_name(clip.recording.stem)}"
+        named = {f"{n:02}-{plain_name(one.recording.stem)}": one for n, one in enumerate(chosen, 1)}
+        for stem, clip in self.context.each(list(named.items()), "clips", f"speaking {moment}"):
             speaker = Speaker(model, tuned, tuned.voices[clip.voice], self.vocoder)
             # A user's alignment may spell a text that the front end could not.
             sentences = [clip.entry.facts["phones"]] if clip.given else speaker.sentences(clip.text)
@@ -163,6 +163,8 @@ class FastSpeech2Task(Task[Clip]):
             if moment == "after":
                 recording = audio.read_at(clip.recording, rate)
                 audio.write(folder / f"{stem}.recording.wav", [recording], rate)
+        if moment == "after":
+            views.add(folder, named, has_vocoder=self.vocoder is not None)
 
     def package(self, model: Any, best: Snapshot, folder: Path) -> None:
         from .vocoder import FOLDER

@@ -28,7 +28,7 @@ from oarlock.worker import (
     write_json,
 )
 
-from . import dataset, images, review, scoring
+from . import dataset, images, review, scoring, views
 from .dataset import Photo
 
 if TYPE_CHECKING:
@@ -146,6 +146,7 @@ class HubImageTask(Task[Photo]):
         ]
         table = {"classes": self.classes, "confusion": scoring.confusion(actual, logits).tolist()}
         write_json(folder / f"{split}.json", {"scores": scores, **table, "mistakes": mistakes})
+        views.add(folder, split, photos, logits, self.classes)
         return scores
 
     def package(self, model: Any, best: Snapshot, folder: Path) -> None:

@@ -8,6 +8,18 @@ from oarlock.protocol.files import file_sha256, json_sha256, read_json, write_js
 from oarlock.protocol.findings import Finding, error, note, some_of, warning
 from oarlock.protocol.folders import folder_entries, is_clutter
 from oarlock.protocol.job import Base
+from oarlock.protocol.views import (
+    AudioView,
+    ConfusionView,
+    GalleryView,
+    Mark,
+    Passage,
+    Picture,
+    Sound,
+    Sounds,
+    SpansView,
+    TableView,
+)
 
 from .cache import Computed, Entry, Keyed
 from .context import Context
@@ -20,24 +32,36 @@ from .split_names import named_splits
 from .task import Snapshot, Start, Task
 from .tensors import Array, Tensors, fit_tensors, load_weights, read_safetensors, weights_of
 from .text import read_lines
+from .views import add_view, save_spectrogram, save_thumbnail
 
 __all__ = [
     "Array",
+    "AudioView",
     "BadRecord",
     "Base",
     "BatchSpec",
     "Computed",
+    "ConfusionView",
     "Context",
     "Entry",
     "Example",
     "Field",
     "Finding",
+    "GalleryView",
     "Keyed",
+    "Mark",
+    "Passage",
+    "Picture",
     "Refused",
     "Snapshot",
+    "Sound",
+    "Sounds",
+    "SpansView",
     "Start",
+    "TableView",
     "Task",
     "Tensors",
+    "add_view",
     "error",
     "file_sha256",
     "fit_tensors",
@@ -54,6 +78,8 @@ __all__ = [
     "read_pickle",
     "read_safetensors",
     "relabelled",
+    "save_spectrogram",
+    "save_thumbnail",
     "some_of",
     "stored_array",
     "warning",

@@ -126,7 +126,7 @@ class Task(ABC, Generic[Item]):
     ) -> Mapping[str, float]:
         """Evaluate in full, and write outputs for people to judge into `folder`.
 
-        `moment` is "before" or "after" training.
+        `moment` is "before" or "after" training. What `add_view` puts there is in the report.
         """
         return self.evaluate(model, [example.item for example in examples])
 

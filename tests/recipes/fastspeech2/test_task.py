@@ -173,7 +173,7 @@ def test_paddlespeech_loads_the_result_and_trains_on_from_it(adapt, make_bundle,
 
 def test_held_out_clips_are_spoken_before_and_after(adapt):
     samples = adapt("starter").run().context.run.samples
-    sounds = {file.suffixes[0]: soundfile.read(file)[0] for file in samples.iterdir()}
+    sounds = {file.suffixes[0]: soundfile.read(file)[0] for file in samples.glob("*.wav")}
     assert set(sounds) == {".before", ".after", ".recording"}
     assert all(len(sound) > 16000 and sound.std() > 0.005 for sound in sounds.values())
     assert not np.array_equal(sounds[".before"], sounds[".after"])
@@ -209,7 +209,7 @@ def test_the_wrong_text_for_a_clip_is_reported_at_its_line(adapt, clips):
 def test_an_old_bundle_at_another_rate_is_tuned_with_its_statistics(adapt, paddle24):
     folder = adapt(paddle24).run().context.run.model
     assert (np.load(folder / "speech_stats.npy") == np.load(paddle24 / "speech_stats.npy")).all()
-    assert soundfile.info(next((folder.parent / "samples").iterdir())).samplerate == 24000
+    assert soundfile.info(next((folder.parent / "samples").glob("*.wav"))).samplerate == 24000
 
 
 def test_predict_answers_each_input_and_replaces_no_file(adapt, make_bundle, tmp_path):

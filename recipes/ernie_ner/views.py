@@ -1,0 +1,49 @@
+"""For the report: sentences with their entities, mistaken ones first."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from pathlib import Path
+
+from oarlock.worker import Example, Mark, Passage, SpansView, add_view
+
+from .dataset import Sentence
+from .tags import Span
+
+_MISTAKEN, _RIGHT = 40, 6
+
+Judged = tuple[Example[Sentence], Sequence[Span]]
+
+
+def add(folder: Path, split: str, pairs: Sequence[Judged], *, by_character: bool) -> None:
+    wrong = [(one, found) for one, found in pairs if set(found) != set(one.item.spans)]
+    right = [(one, found) for one, found in pairs if found and set(found) == set(one.item.spans)]
+    missed = sum(len(set(one.item.spans) - set(found)) for one, found in wrong)
+    false = sum(len(set(found) - set(one.item.spans)) for one, found in wrong)
+    caption = f"No mistake in {len(pairs):,} sentences."
+    if wrong:
+        caption = (
+            f"Mistakes in {len(wrong):,} of {len(pairs):,} sentences: {missed:,} missed and "
+            f"{false:,} false. An entity counts only if its type and both its ends are right."
+        )
+    shown = [*_spread(wrong, _MISTAKEN), *_spread(right, _RIGHT)]
+    joiner = "" if by_character else " "
+    passages = [_passage(one, found, joiner) for one, found in shown]
+    add_view(folder, SpansView(f"Entities in {split}", passages, caption))
+
+
+def _spread(pairs: Sequence[Judged], most: int) -> list[Judged]:
+    """From all over the file, whose first sentences are often of one document."""
+    count = min(most, len(pairs))
+    return [pairs[number * len(pairs) // count] for number in range(count)]
+
+
+def _passage(example: Example[Sentence], found: Sequence[Span], joiner: str) -> Passage:
+    tokens = example.item.tokens
+    starts = [0, *accumulate(len(token) + len(joiner) for token in tokens)]
+
+    def marks(spans: Sequence[Span]) -> list[Mark]:
+        return [
+            Mark(starts[start], starts[end] - len(joiner), label) for start, end, label in spans
+        ]
+
+    return Passage(joiner.join(tokens), marks(example.item.spans), marks(found), example.place)

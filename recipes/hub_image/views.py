@@ -1,0 +1,50 @@
+"""For the report: the confusion matrix, and the images that the model gets most wrong."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from oarlock.worker import (
+    Array,
+    BadRecord,
+    ConfusionView,
+    GalleryView,
+    Picture,
+    add_view,
+    save_thumbnail,
+)
+
+from . import images, scoring
+from .dataset import Photo
+
+_WRONG, _UNSURE = 12, 6
+
+
+def add(
+    folder: Path, split: str, photos: Sequence[Photo], logits: Array, classes: Sequence[str]
+) -> None:
+    guesses = [classes[one] for one in logits.argmax(axis=1)]
+    sureness = np.exp(scoring.log_softmax(logits).max(axis=1))
+    labels = [photo.label for photo in photos]
+    add_view(folder, ConfusionView.of(f"Confusion in {split}", labels, guesses))
+    surest_first = [int(at) for at in np.argsort(-sureness, kind="stable")]
+    if wrong := [at for at in surest_first if guesses[at] != labels[at]]:
+        title, shown = f"Most confidently wrong in {split}", wrong[:_WRONG]
+        caption = (
+            f"The model is wrong on {len(wrong):,} of {len(photos):,} images. "
+            "Where it is sure, check the label too."
+        )
+    else:
+        title, shown = f"Least sure in {split}", surest_first[::-1][:_UNSURE]
+        caption = f"The model is right on all {len(photos):,} images."
+    pictures = []
+    for at in shown:
+        file = photos[at].file
+        try:
+            thumbnail = save_thumbnail(folder, images.read(file))
+        except BadRecord:  # it was scored by its stored features, and has gone since
+            continue
+        details = [f"labelled {labels[at]}", f"{file.parent.name}/{file.name}"]
+        pictures.append(Picture(thumbnail, f"{guesses[at]}, {sureness[at]:.0%}", details))
+    add_view(folder, GalleryView(title, pictures, caption))
