@@ -14,6 +14,7 @@ from oarlock.protocol import events, explanations
 from oarlock.protocol.errors import OarlockError
 from oarlock.protocol.files import atomic_file, write_json
 from oarlock.protocol.findings import Finding, note, warning
+from oarlock.reports import writing
 from oarlock.runs import lookup, snapshot, stored_inputs
 from oarlock.runs.folder import Run
 from oarlock.runs.result import Result
@@ -83,6 +84,7 @@ def _conclude(run: Run, mirror: Mirror | None, observer: Observer) -> Result:
     if output and run.model.is_dir() and not run.result().output:
         unlogged += _copy_model(run, Path(output))
     write_json(run.findings, [finding.to_json() for finding in run.result().findings])
+    unlogged += writing.write(run)
     if mirror:
         observer(events.make("progress", detail="sending the run to MLflow"))
         unlogged += mirror.finish()

@@ -1,7 +1,7 @@
 """For the report: sentences with their entities, mistaken ones first."""
 
+import re
 from collections.abc import Sequence
-from itertools import accumulate
 from pathlib import Path
 
 from oarlock.worker import Example, Mark, Passage, SpansView, add_view
@@ -10,6 +10,8 @@ from .dataset import Sentence
 from .tags import Span
 
 _MISTAKEN, _RIGHT = 40, 6
+# Chinese and Japanese, with their punctuation, are written without spaces.
+_UNSPACED = re.compile("[\u3000-\u30ff\u3400-\u9fff\uff00-\uff65\U00020000-\U0003ffff]")
 
 Judged = tuple[Example[Sentence], Sequence[Span]]
 
@@ -26,8 +28,7 @@ def add(folder: Path, split: str, pairs: Sequence[Judged], *, by_character: bool
             f"{false:,} false. An entity counts only if its type and both its ends are right."
         )
     shown = [*_spread(wrong, _MISTAKEN), *_spread(right, _RIGHT)]
-    joiner = "" if by_character else " "
-    passages = [_passage(one, found, joiner) for one, found in shown]
+    passages = [_passage(one, found, by_character=by_character) for one, found in shown]
     add_view(folder, SpansView(f"Entities in {split}", passages, caption))
 
 
@@ -37,13 +38,15 @@ def _spread(pairs: Sequence[Judged], most: int) -> list[Judged]:
     return [pairs[number * len(pairs) // count] for number in range(count)]
 
 
-def _passage(example: Example[Sentence], found: Sequence[Span], joiner: str) -> Passage:
-    tokens = example.item.tokens
-    starts = [0, *accumulate(len(token) + len(joiner) for token in tokens)]
+def _passage(example: Example[Sentence], found: Sequence[Span], *, by_character: bool) -> Passage:
+    text, places = "", []
+    for token in example.item.tokens:
+        if text and not (by_character or _UNSPACED.search(text[-1] + token[:1])):
+            text += " "
+        places.append((len(text), len(text) + len(token)))
+        text += token
 
     def marks(spans: Sequence[Span]) -> list[Mark]:
-        return [
-            Mark(starts[start], starts[end] - len(joiner), label) for start, end, label in spans
-        ]
+        return [Mark(places[start][0], places[end - 1][1], label) for start, end, label in spans]
 
-    return Passage(joiner.join(tokens), marks(example.item.spans), marks(found), example.place)
+    return Passage(text, marks(example.item.spans), marks(found), example.place)

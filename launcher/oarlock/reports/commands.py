@@ -1,0 +1,52 @@
+"""The commands that repeat a run, continue it and use its model, quoted for a POSIX shell."""
+
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from oarlock.protocol.errors import INTERRUPTED_EXIT
+from oarlock.runs import lookup
+
+from .record import Record
+
+
+def of(record: Record) -> list[tuple[str, str]]:
+    """Each with its purpose."""
+    found = _of_evaluation(record) if record.evaluates else _of_run(record)
+    return [(purpose, shlex.join(["oarlock", *words])) for purpose, words in found]
+
+
+def name_of(origin: dict[str, Any]) -> str:
+    """What a user can type for a run that a manifest refers to."""
+    return str(origin.get("run_id") or origin.get("run_dir"))
+
+
+def _of_run(record: Record) -> Iterator[tuple[str, list[str]]]:
+    result, manifest, overrides = record.result, record.manifest, record.manifest["overrides"]
+    name = result.run_id or str(record.run.root)
+    if record.is_check:
+        yield "Check again", ["check", *overrides]
+        if result.status == "ok":
+            yield "Train", ["finetune", *overrides]
+        return
+    # With any other status it would only end the same way.
+    can_go_on = result.exit_status in (0, 1, INTERRUPTED_EXIT) and result.status != "running"
+    if can_go_on and not record.has_model and not lookup.is_copy(record.run):
+        yield "Go on", ["resume", name]
+    if manifest["fingerprints"]:
+        yield "Reproduce it", ["reproduce", name]
+    if origin := manifest.get("reproduces"):
+        yield "It was started as", ["reproduce", name_of(origin), *overrides]
+    else:
+        yield "It was started as", ["finetune", *overrides]
+    if record.has_model:
+        yield "Predict", ["predict", name, record.job.config.recipe.example_input]
+        yield "Score new data", ["evaluate", name, "data.path=PATH"]
+        yield "Export", ["export", name]
+        yield "Serve", ["serve", name]
+
+
+def _of_evaluation(record: Record) -> Iterator[tuple[str, list[str]]]:
+    name = name_of(record.evaluates)
+    yield "Score again", ["evaluate", name, *record.manifest["overrides"]]
+    yield "See the training", ["report", name]

@@ -1,0 +1,67 @@
+"""Put the page together. Each value that a template prints is masked and escaped."""
+
+import base64
+import hashlib
+from datetime import datetime, timezone
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from oarlock import __version__
+from oarlock.runs.folder import Run
+
+from . import charts, commands, facts, listing, scores, verdict, views, wording
+from .record import Record
+
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+def render(run: Run, stamp: str, *, is_running: bool) -> str:
+    wording.masked.cache_clear()
+    record, templates = Record.read(run, is_running=is_running), _templates()
+    metrics, metric = record.result.metrics, record.job.config.recipe.metric
+    style, overall = (_TEMPLATES / "style.css").read_text("utf-8"), scores.overall(metrics, metric)
+    page = templates.get_template("page.html")
+    return page.render(
+        stamp=stamp,
+        version=__version__,
+        style=Markup(style),
+        style_digest=Markup(base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()),
+        record=record,
+        created=datetime.fromisoformat(record.manifest["created"]).astimezone(timezone.utc),
+        verdict=verdict.of(record),
+        headlines=scores.headlines(overall),
+        scores=overall,
+        by_label=scores.by_label(metrics),
+        curves=charts.of(record.history, metric.name),
+        frame=charts,
+        views=views.sections(run, templates),
+        findings=listing.of(record.result.findings),
+        commands=commands.of(record),
+        data=facts.data(record),
+        stages=facts.stages(record),
+        setting=facts.setting(record),
+        digests=facts.digests(record),
+    )
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_printed,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,  # a page is rendered once, so folding constants costs more than it saves
+    )
+    filters = (wording.counted, wording.duration, wording.language, wording.number, wording.shown)
+    templates.filters |= {one.__name__: one for one in filters} | {"thousands": "{:,}".format}
+    return templates
+
+
+def _printed(value: object) -> object:
+    return value if isinstance(value, Markup | int | float) else wording.shown(value)

@@ -1,0 +1,119 @@
+"""What a run came to, in a line or two."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from oarlock.protocol.findings import LEARNT_NOTHING
+
+from .record import Record
+from .wording import counted, number
+
+_ENDINGS = {
+    "refused": ("bad", "Refused before training"),
+    "stopped": ("bad", "Training was stopped"),
+    "failed": ("bad", "The run failed"),
+    "interrupted": ("doubt", "Interrupted"),
+    "running": ("plain", "Still running"),
+}
+_MOST_REASONS = 5
+
+
+@dataclass(frozen=True)
+class Verdict:
+    tone: str  # good, doubt, bad or plain
+    headline: str
+    detail: str = ""
+    reasons: list[str] = field(default_factory=list)
+
+
+def of(record: Record) -> Verdict:
+    result = record.result
+    is_judged = bool(result.reproduction) and record.has_model
+    verdict = _done(record) if result.status == "ok" or is_judged else _cut_short(record)
+    if result.reproduction:
+        tone, headline, reasons = _reproduced(result.reproduction)
+        tone = verdict.tone if tone == "good" else tone
+        detail = f"{verdict.headline}. {verdict.detail}"
+        return Verdict(tone, headline, detail, [*reasons, *verdict.reasons])
+    return verdict
+
+
+def _done(record: Record) -> Verdict:
+    result = record.result
+    if record.is_check:
+        trial = record.history.stages.get("trial")
+        expected = f"Training will take {trial.detail}." if trial and trial.detail else ""
+        return Verdict("good", "The checks passed", f"{expected} {_warnings(record)}".strip())
+    if record.evaluates:
+        counts = " and ".join(
+            f"{n:,} {name}" for name, n in result.data.get("examples", {}).items()
+        )
+        said = f"The model of {record.evaluates.get('name')}, on {counts or 'the'} examples."
+        verdict = Verdict("good", "Scored on new data", said)
+        doubtful = "Scored on new data, with doubts"
+    else:
+        verdict = Verdict("good", "Done", f"{_outcome(record)} {_warnings(record)}".strip())
+        doubtful = "Done, but the model may not have learnt as it should"
+        if not record.has_model:
+            detail = f"There is no model yet. {verdict.detail}"
+            verdict = Verdict("plain", "The selected stages are done", detail.strip())
+    doubts = [_first_line(one.message) for one in result.findings if one.code in LEARNT_NOTHING]
+    if doubts:
+        return replace(verdict, tone="doubt", headline=doubtful, reasons=doubts[:_MOST_REASONS])
+    return verdict
+
+
+def _outcome(record: Record) -> str:
+    name, metrics = record.job.config.recipe.metric.name, record.result.metrics
+    history, sentences = record.history, []
+    if name in metrics and f"before/{name}" in metrics:
+        change = f"from {number(metrics[f'before/{name}'])} to {number(metrics[name])}"
+        sentences.append(f"{name} went {change}.")
+    if history.best_step is not None:
+        sentences.append(
+            f"The model is that of step {history.best_step:,} of {history.last_step:,}."
+        )
+    return " ".join(sentences)
+
+
+def _warnings(record: Record) -> str:
+    count = sum(one.severity == "warning" for one in record.result.findings)
+    return f"See {counted(count, 'warning')} below." if count else ""
+
+
+def _cut_short(record: Record) -> Verdict:
+    result, step = record.result, record.history.last_step
+    tone, headline = _ENDINGS.get(result.status, _ENDINGS["failed"])
+    if tone == "bad" and (record.is_check or record.evaluates):
+        headline = "The checks found faults" if record.is_check else "The model was not scored"
+    errors = [one for one in result.findings if one.severity == "error"]
+    sentences = [f"It got to step {step:,}."] if step > 0 else []
+    sentences += [f"See {counted(len(errors), 'error')} below."] if errors else []
+    kinds, firsts = Counter(one.code for one in errors), {one.code: one for one in errors[::-1]}
+    reasons = [
+        _first_line(firsts[code].message) + (f" (and {n - 1:,} more like it)" if n > 1 else "")
+        for code, n in list(kinds.items())[:_MOST_REASONS]
+    ]
+    return Verdict(tone, headline, " ".join(sentences), reasons)
+
+
+def _reproduced(values: dict[str, Any]) -> tuple[str, str, list[str]]:
+    gaps = [f"{name} differs by {gap:.2%}" for name, gap in values.get("gaps", {}).items()]
+    if diverged := values.get("diverged"):
+        gaps.append(f"the runs part at step {diverged['step']:,}, in {diverged['metric']}")
+    match values["verdict"]:
+        case "identical":
+            return "good", "Reproduced: the weights are the original's, bit for bit", []
+        case "same-steps":
+            return "good", f"Reproduced: {counted(values['steps'], 'step')} came out the same", []
+        case "variation":
+            return "good", "A variation, not a reproduction", [*values["variation"], *gaps]
+        case "within-tolerance":
+            excuse = f"it ran with {' and '.join(values['other_arithmetic'])}"
+            return "good", f"Reproduced within {values['tolerance']:.1%}", [excuse, *gaps]
+    return "bad", "Different: the run was not reproduced", gaps
+
+
+def _first_line(message: str) -> str:
+    return message.partition("\n")[0]
