@@ -78,9 +78,13 @@ def piece_labels(encoded: Encoded, spans: Sequence[Span], types: Sequence[str]) 
     return labels
 
 
+def step_between_windows(size: int, overlap: int) -> int:
+    return size - min(overlap, size // 2)
+
+
 def windows(length: int, size: int, overlap: int) -> list[Window]:
     """Windows of at most `size` pieces whose own parts cover 0 to `length` exactly once."""
-    step = size - min(overlap, size // 2)
+    step = step_between_windows(size, overlap)
     starts = [*range(0, length - size, step), max(0, length - size)]
     middles = [(later + earlier + size) // 2 for earlier, later in pairwise(starts)]
     bounds = [0, *middles, length]

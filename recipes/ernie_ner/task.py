@@ -9,6 +9,7 @@ from oarlock.worker import (
     BadRecord,
     Base,
     Example,
+    Export,
     Finding,
     Keyed,
     Refused,
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 _RATE_TIMES_WIDTH_SQUARED = 2e-4 * 384**2
 _HIGHEST_RATE = 3e-4
 _LISTED_MISTAKES = 200
+_PROBED_TOKENS = 512
 
 
 @dataclass(frozen=True)
@@ -210,6 +212,17 @@ class ErnieNerTask(Task[Any]):
         if self.delivered is None or self.delivered.folder != model_folder:
             self.delivered = prediction.Finder(model_folder, self.context)
         yield from self.delivered.predict(inputs)
+
+    def probe(self, example: Example[Sentence]) -> str:
+        return ("" if self.by_character else " ").join(example.item.tokens[:_PROBED_TOKENS])
+
+    def stand_ins(self) -> Sequence[str]:
+        return ["Maria Chen left Lisbon for Acme Corp. on 3 May.", "王芳昨天从北京飞到了上海。"]
+
+    def export(self, model_folder: Path, probes: Sequence[Any]) -> Export:
+        from . import exporting
+
+        return exporting.declare(model_folder, probes, self.context)
 
     def _scores(
         self, model: Any, items: Sequence[Pieces]

@@ -36,7 +36,7 @@ CONFIG, PHONES, SPEAKERS, NOTICE = (
 
 VOICES = "oarlock.json"
 
-_LOG_MEL_RANGE = (-12.0, 3.0)  # far wider than speech; keeps an untrained model's sound finite
+LOG_MEL_RANGE = (-12.0, 3.0)  # far wider than speech; keeps an untrained model's sound finite
 _UNSUPPORTED = {"reduction_factor": 1, "enable_speaker_classifier": False, "tone_embed_dim": None}
 RESTORE = "Restore the file from the original bundle."
 
@@ -63,7 +63,7 @@ class Bundle:
 
     def log_mel(self, normalised: Array) -> Array:
         mean, scale = self.statistics["speech"]
-        return np.asarray(np.clip(normalised * scale + mean, *_LOG_MEL_RANGE))
+        return np.asarray(np.clip(normalised * scale + mean, *LOG_MEL_RANGE))
 
     def files(self) -> list[Path]:
         names = [CONFIG, PHONES, SPEAKERS, lexicon.FILE, *(f"{kind}_stats.npy" for kind in KINDS)]

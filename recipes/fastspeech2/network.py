@@ -1,6 +1,7 @@
 """PaddleSpeech's FastSpeech2, holding exactly the tensors of a bundle."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,8 +42,9 @@ def load(bundle: Bundle, report: Callable[[Finding], None]) -> Loaded:
 def create(bundle: Bundle) -> Any:
     """The bundle's architecture, with random weights."""
     sizes = {"idim": len(bundle.phones), "odim": bundle.audio.n_mels}
+    settings = deepcopy(bundle.config["model"])  # a convolutional decoder adds to a list in them
     try:
-        model = FastSpeech2(**sizes, spk_num=len(bundle.speakers) or None, **bundle.config["model"])
+        model = FastSpeech2(**sizes, spk_num=len(bundle.speakers) or None, **settings)
     except MemoryError:
         raise
     except Exception as problem:  # upstream rejects settings with asserts and several other types

@@ -18,7 +18,7 @@ from .vocoder import Vocoder
 
 MARGIN_SECONDS = 0.15
 
-_ITERATIONS = 60
+ITERATIONS = 60
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,14 @@ class Speaker:
             yield np.pad(samples, round(MARGIN_SECONDS * settings.fs))
 
     def mel(self, phones: list[str]) -> Array:
-        ids = paddle.to_tensor(self.bundle.phone_set.ids(phones), "int64")
+        return self.mel_and_durations(self.bundle.phone_set.ids(phones))[0]
+
+    def mel_and_durations(self, ids: list[int]) -> tuple[Array, Array]:
         row = None if self.row is None else paddle.to_tensor([self.row])
         self.model.eval()
         with paddle.no_grad():
-            return self.bundle.log_mel(self.model.inference(ids, spk_id=row)[0].numpy())
+            mel, durations, _, _ = self.model.inference(paddle.to_tensor(ids, "int64"), spk_id=row)
+        return self.bundle.log_mel(mel.numpy()), durations.numpy().astype(np.int64)
 
 
 def griffin_lim(log_mel: Array, settings: AudioSettings) -> Array:
@@ -54,7 +57,7 @@ def griffin_lim(log_mel: Array, settings: AudioSettings) -> Array:
     magnitudes = np.maximum(_inverse_filters(settings) @ np.pad(mel, ((0, 0), (0, shortfall))), 0)
     samples = librosa.griffinlim(
         magnitudes,
-        n_iter=_ITERATIONS,
+        n_iter=ITERATIONS,
         hop_length=settings.n_shift,
         win_length=settings.win_length,
         n_fft=settings.n_fft,

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oarlock.worker import BadRecord, Base, Context, Example, Snapshot, Start, Task, note
+from oarlock.worker import BadRecord, Base, Context, Example, Export, Snapshot, Start, Task, note
 
-from . import audio, bundle, features, snapshots, views
+from . import audio, bundle, features, snapshots, usage, views
 from .data import quality
 from .data.clip import Clip
 from .data.dataset import Reader, plain_name
@@ -184,6 +184,17 @@ class FastSpeech2Task(Task[Clip]):
         if self.delivered is None or self.delivered.folder != model_folder:
             self.delivered = prediction.Narrator(model_folder, self.context)
         yield from self.delivered.predict(inputs, output_folder)
+
+    def probe(self, example: Example[Clip]) -> str:
+        return example.item.text
+
+    def stand_ins(self) -> Sequence[str]:
+        return usage.EXAMPLES
+
+    def export(self, model_folder: Path, probes: Sequence[Any]) -> Export:
+        from . import exporting
+
+        return exporting.declare(model_folder, probes, self.context)
 
 
 def _languages(clips: Sequence[Clip]) -> set[str]:

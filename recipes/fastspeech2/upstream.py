@@ -5,9 +5,12 @@ Each has a test in tests/recipes/fastspeech2/test_upstream.py. Importing this im
 
 import importlib.util
 import logging
+import math
 import re
 import runpy
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -147,6 +150,48 @@ def bound_durations(model: Any) -> None:
 
     def bounded(*args: Any) -> Any:
         durations = paddle.clip(predict(*args), max=LONGEST_PHONE_FRAMES)
-        return durations if float(durations.sum()) > 0 else paddle.ones_like(durations)
+        return paddle.where(
+            durations.sum(-1, keepdim=True) > 0, durations, paddle.ones_like(durations)
+        )
 
     model.duration_predictor.inference = bounded
+
+
+@contextmanager
+def traceable(model: Any) -> Iterator[None]:
+    """The same arithmetic, in operations that make a static graph which paddle2onnx converts.
+
+    `masked_fill` compares sizes that a graph does not know yet, and fails. The length regulator
+    fills a matrix in a loop over the phones, and the positions' table is filled by slices.
+    """
+    import paddle
+    from paddlespeech.t2s.modules.predictor import duration_predictor, variance_predictor
+    from paddlespeech.t2s.modules.transformer import attention, embedding
+
+    def masked_fill(values: Any, mask: Any, filler: float) -> Any:
+        kept = 1 - mask.astype(values.dtype)
+        return values * kept + (1 - kept) * filler
+
+    def expand(encodings: Any, durations: Any) -> Any:
+        ends = paddle.cumsum(durations, axis=1).unsqueeze(1)
+        frames = paddle.arange(0, paddle.max(ends), dtype="int64").reshape([1, -1, 1])
+        is_own = paddle.logical_and(frames < ends, frames >= ends - durations.unsqueeze(1))
+        return paddle.matmul(is_own.astype(encodings.dtype), encodings)
+
+    @paddle.jit.not_to_static  # type: ignore[untyped-decorator]
+    def extend_pe(layer: Any, values: Any) -> None:
+        places = paddle.arange(0, paddle.shape(values)[1], dtype="float32")
+        angles = places.reshape([-1, 1, 1]) * paddle.assign(rates)
+        waves = paddle.concat([paddle.sin(angles), paddle.cos(angles)], axis=2)
+        layer.pe = waves.reshape([1, -1, layer.d_model])
+
+    # Computed here, since a last bit of difference in a rate grows with the position.
+    width = model.duration_predictor.conv[0][0].weight.shape[1]
+    exponents = paddle.arange(0, width, 2, "float32") * -(math.log(10000.0) / width)
+    rates = paddle.exp(exponents).reshape([1, -1, 1]).numpy()
+    with ExitStack() as stack:
+        for module in (attention, duration_predictor, variance_predictor):
+            stack.enter_context(mock.patch.object(module, "masked_fill", masked_fill))
+        stack.enter_context(mock.patch.object(model.length_regulator, "expand", expand))
+        stack.enter_context(mock.patch.object(embedding.PositionalEncoding, "extend_pe", extend_pe))
+        yield

@@ -47,6 +47,10 @@ class Vocoder:
     weights: Tensors
     generator: Any
 
+    @property
+    def takes_noise(self) -> bool:
+        return isinstance(self.generator, PWGGenerator)
+
     def files(self) -> list[Path]:
         return [self.config_file, self.statistics_file, self.snapshot]
 

@@ -2,6 +2,7 @@
 
 import math
 import random
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -10,10 +11,11 @@ from oarlock.worker import Array
 
 from .decoding import read
 
-__all__ = ["augmented", "for_module", "read"]
+__all__ = ["augmented", "for_module", "patterns", "read", "small_copy"]
 
 _SMALLEST_CROP = 0.5  # of the area
 _MOST_STRETCH = 4 / 3
+_SMALL_SIDE = 224
 
 
 def augmented(image: Image.Image, *, mirror: bool) -> Image.Image:
@@ -24,6 +26,19 @@ def augmented(image: Image.Image, *, mirror: bool) -> Image.Image:
     left, top = random.randint(0, image.width - width), random.randint(0, image.height - height)
     crop = image.crop((left, top, left + width, top + height))
     return ImageOps.mirror(crop) if mirror and random.random() < 0.5 else crop
+
+
+def small_copy(file: Path) -> Array:
+    image = read(file)
+    image.thumbnail((_SMALL_SIDE, _SMALL_SIDE))
+    return np.asarray(image)
+
+
+def patterns() -> list[Array]:
+    """Made-up images, wide and tall, whose colours all differ."""
+    generator, sizes = np.random.default_rng(0), ((401, 300), (90, 161))
+    patches = (generator.integers(0, 256, (24, 24, 3), np.uint8) for _ in sizes)
+    return [np.asarray(Image.fromarray(a).resize(b)) for a, b in zip(patches, sizes, strict=True)]
 
 
 def for_module(image: Image.Image) -> Array:

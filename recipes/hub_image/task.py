@@ -15,6 +15,7 @@ from oarlock.worker import (
     BatchSpec,
     Context,
     Example,
+    Export,
     Field,
     Keyed,
     Snapshot,
@@ -160,6 +161,17 @@ class HubImageTask(Task[Photo]):
         if self.delivered is None or self.delivered.folder != model_folder:
             self.delivered = prediction.Sorter(model_folder, self.context)
         yield from self.delivered.predict(inputs)
+
+    def probe(self, example: Example[Photo]) -> Array:
+        return images.small_copy(example.item.file)
+
+    def stand_ins(self) -> Sequence[Array]:
+        return images.patterns()
+
+    def export(self, model_folder: Path, probes: Sequence[Any]) -> Export:
+        from . import exporting
+
+        return exporting.declare(model_folder, probes, self.context)
 
     def _batch(self, inputs: list[Array], items: Sequence[Photo], channels: int) -> Tensors:
         """Of pixels, or of stored features, which have a size only if the head is a convolution."""

@@ -24,6 +24,7 @@ from oarlock.protocol.views import (
 from .cache import Computed, Entry, Keyed
 from .context import Context
 from .examples import BadRecord, Example
+from .exportable import Export, Network, Probe
 from .guards.contract import BatchSpec, Field
 from .heads import relabelled
 from .pickles import read_parameters, read_pickle, stored_array
@@ -45,13 +46,16 @@ __all__ = [
     "Context",
     "Entry",
     "Example",
+    "Export",
     "Field",
     "Finding",
     "GalleryView",
     "Keyed",
     "Mark",
+    "Network",
     "Passage",
     "Picture",
+    "Probe",
     "Refused",
     "Snapshot",
     "Sound",

@@ -15,6 +15,7 @@ from . import device, precision
 from .checkpoints import Checkpoints
 from .evaluation import measure
 from .examples import Example, Item
+from .exporting import probes
 from .guards.contract import FIX, BadBatch
 from .loop import Trainer
 from .parallel.following import follow
@@ -55,6 +56,7 @@ def evaluate(task: Task[Item], splits: Splits[Item]) -> str:
                 if examples:
                     context.activity(f"scoring {split}, {moment} training")
                     results |= assess(task, model, examples, samples, split, moment)
+        probes.keep(task, splits, samples)
     context.emit("results", values=results)
     before, after = results[f"before/{metric.name}"], results[metric.name]
     if not metric.is_better(after, before):

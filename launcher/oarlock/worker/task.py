@@ -10,6 +10,7 @@ from oarlock.protocol.job import Base
 
 from .context import Context
 from .examples import BadRecord, Example, Item
+from .exportable import Export, Probe
 from .tensors import Tensors
 
 # Paddle's types; they cannot be imported here, because reading data must not import Paddle.
@@ -142,3 +143,18 @@ class Task(ABC, Generic[Item]):
 
         It is called for each batch, the first of which may be empty, so keep what it loads.
         """
+
+    def probe(self, example: Example[Item]) -> Probe | None:
+        """What to keep of a held-out example, to verify an export on. Keep it small.
+
+        If the run's own are lost, the example comes straight from `read`.
+        """
+        return None
+
+    def stand_ins(self) -> Sequence[Probe]:
+        """Made-up probes, for a run whose own are lost together with its data."""
+        return ()
+
+    def export(self, model_folder: Path, probes: Sequence[Probe]) -> Export:
+        """The delivered model's networks, with cases made of the probes. It is optional."""
+        raise NotImplementedError

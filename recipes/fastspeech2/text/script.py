@@ -12,7 +12,7 @@ from .phones import ENGLISH, SHORT_PAUSE, PhoneSet
 from .words import SENTENCE_END, Script, Word
 
 # Attention costs the square of the length, and the model has only heard single sentences.
-_LONGEST_PHONES = 200
+LONGEST_PHONES = 200
 _LONGEST_INITIALISM = 3
 
 
@@ -52,7 +52,7 @@ def sentences(script: Script) -> Iterator[list[str]]:
         elif phones and phones[-1] != SHORT_PAUSE:
             phones.append(SHORT_PAUSE)
         # A long sentence is cut at a pause where one comes in time.
-        longest = _LONGEST_PHONES if isinstance(token, Word) else _LONGEST_PHONES // 2
+        longest = LONGEST_PHONES if isinstance(token, Word) else LONGEST_PHONES // 2
         if phones and (token == SENTENCE_END or len(phones) >= longest):
             yield phones[:-1] if phones[-1] == SHORT_PAUSE else phones
             phones = []

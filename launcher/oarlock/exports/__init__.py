@@ -1,0 +1,1 @@
+"""Write a run's model in inference formats, verified against its checkpoint."""

@@ -1,0 +1,90 @@
+"""Where an export goes. It takes the place of nothing but an untouched export of the same model."""
+
+import os
+import shutil
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from oarlock.protocol.errors import UsageError
+from oarlock.protocol.exports import DESCRIPTION
+from oarlock.protocol.files import file_sha256, read_json
+from oarlock.protocol.findings import error, some_of
+from oarlock.protocol.folders import is_clutter
+from oarlock.runs.folder import Run
+from oarlock.runs.lookup import is_copy
+
+FOLDER = "export"  # inside a run's
+
+_ELSEWHERE = "Name a new or empty folder in --output."
+
+
+def choose(run: Run, output: Path | None, weights_sha256: str) -> Path:
+    """Raises now what would otherwise stop the delivery, after all the work."""
+    folder = output.absolute() if output else _default(run)
+    resolved = Path(os.path.realpath(folder))
+    if any(resolved.is_relative_to(part.resolve()) for part in (run.model, run.code)):
+        raise _taken(folder, "the run's model and code must stay as they are")
+    if not _can_write(folder):
+        raise _taken(folder, "nothing can be written here")
+    _replaceable(folder, weights_sha256)
+    return folder
+
+
+def deliver(made: Path, folder: Path, weights_sha256: str) -> bool:
+    """Move a verified export there. Whether it replaced an earlier one."""
+    is_new = not folder.exists()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    # Across file systems a move is a copy, which may be cut short.
+    with TemporaryDirectory(prefix=".partial-", dir=folder.parent if is_new else folder) as partial:
+        staged = Path(shutil.move(made, partial))
+        earlier = _replaceable(folder, weights_sha256)
+        if not folder.exists():
+            staged.rename(folder)
+            return False
+        # The folder itself stays, as it may be a mount or the current one. The description goes
+        # first and comes last, so that it is never there without its files.
+        for name in earlier:
+            (folder / name).unlink()
+        for file in sorted(staged.iterdir(), key=lambda one: one.name == DESCRIPTION):
+            file.rename(folder / file.name)
+    return bool(earlier)
+
+
+def _default(run: Run) -> Path:
+    if not is_copy(run) and _can_write(run.root / FOLDER):
+        return run.root.absolute() / FOLDER
+    stem = f"{FOLDER}-{run.run_id[:8]}" if run.run_id else FOLDER
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    return next(Path.cwd() / name for name in names if not os.path.lexists(name))
+
+
+def _can_write(folder: Path) -> bool:
+    nearest = next(one for one in (folder, *folder.parents) if os.path.lexists(one))
+    return os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK)  # noqa: PTH112
+
+
+def _replaceable(folder: Path, weights_sha256: str) -> list[str]:
+    """The files of the earlier export, with its description first. Raises if there are others."""
+    present = sorted(one for one in folder.glob("*") if not is_clutter(one))
+    if not present:
+        return []
+    try:
+        described = read_json(folder / DESCRIPTION)
+        digests, is_same = dict(described["files"]), described["weights_sha256"] == weights_sha256
+    except (OSError, ValueError, KeyError, TypeError):
+        digests, is_same = {}, False
+    if digests and not is_same:
+        raise _taken(folder, "the folder holds the export of another model")
+    files = [one for one in present if not (is_same and one.name == DESCRIPTION)]
+    if foreign := [one.name for one in files if not _is_as_written(one, digests)]:
+        raise _taken(folder, f"the folder holds files that are yours: {some_of(foreign, 3)}")
+    return [DESCRIPTION, *(one.name for one in files)]
+
+
+def _is_as_written(file: Path, digests: dict[str, str]) -> bool:
+    return file.name in digests and file.is_file() and file_sha256(file) == digests[file.name]
+
+
+def _taken(folder: Path, why: str) -> UsageError:
+    return UsageError(error("export-folder", why, _ELSEWHERE, folder))

@@ -1,0 +1,1 @@
+"""Write a delivered model's networks in inference formats, and verify them."""

@@ -1,0 +1,87 @@
+"""A script that uses an export as its user would, in a process of its own.
+
+It imports nothing of Oarlock's or of a recipe's, so no patch or model code can help the export.
+It is also where paddle2onnx runs, which aborts its process on what it cannot convert.
+
+    fresh.py convert STEM OPSET
+    fresh.py paddle|onnx STEM FOLDER    answers each FOLDER/N.in.npz with N.out.npz or N.error
+"""
+
+import json
+import os
+import sys
+import zlib  # noqa: F401 (loaded after Paddle 2.6.2, it can crash the process)
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Runner = Callable[[dict[str, Any]], dict[str, Any]]
+
+
+def load_paddle(stem: str) -> tuple[Runner, str]:
+    import paddle
+    from paddle import inference
+
+    config = inference.Config(f"{stem}.pdmodel", f"{stem}.pdiparams")
+    config.disable_glog_info()
+    config.set_cpu_math_library_num_threads(_threads())
+    predictor = inference.create_predictor(config)
+
+    def run(inputs: dict[str, Any]) -> dict[str, Any]:
+        for name in predictor.get_input_names():
+            predictor.get_input_handle(name).copy_from_cpu(inputs[name])
+        predictor.run()
+        names = predictor.get_output_names()
+        return {name: predictor.get_output_handle(name).copy_to_cpu() for name in names}
+
+    return run, f"Paddle Inference {paddle.__version__}"
+
+
+def load_onnx(stem: str) -> tuple[Runner, str]:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = _threads()
+    session = onnxruntime.InferenceSession(f"{stem}.onnx", options, ["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+
+    def run(inputs: dict[str, Any]) -> dict[str, Any]:
+        return dict(zip(names, session.run(names, inputs), strict=True))
+
+    return run, f"ONNX Runtime {onnxruntime.__version__}"
+
+
+def convert(stem: str, opset: str) -> None:
+    import paddle2onnx
+
+    model, weights = f"{stem}.pdmodel", f"{stem}.pdiparams"
+    paddle2onnx.export(
+        model, weights, f"{stem}.onnx", opset_version=int(opset), auto_upgrade_opset=False
+    )
+
+
+def answer(kind: str, stem: str, folder: Path) -> None:
+    run, runtime = {"paddle": load_paddle, "onnx": load_onnx}[kind](stem)
+    (folder / "loaded.json").write_text(json.dumps({"runtime": runtime}), "utf-8")
+    for file in sorted(folder.glob("*.in.npz")):
+        case = file.name.removesuffix(".in.npz")
+        try:
+            np.savez(folder / f"{case}.out.npz", **run(dict(np.load(file))))
+        except Exception as problem:  # the runtimes raise many types
+            (folder / f"{case}.error").write_text(f"{problem}", "utf-8")
+
+
+def _threads() -> int:
+    return int(os.environ.get("OMP_NUM_THREADS", "1"))
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "convert":
+        convert(*sys.argv[2:])
+    else:
+        answer(sys.argv[1], sys.argv[2], Path(sys.argv[3]))
+    sys.stdout.flush()
+    os._exit(0)  # Paddle takes long to unload

@@ -1,0 +1,108 @@
+"""The held-out inputs that an export is verified on."""
+
+import traceback
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from oarlock.protocol.errors import OarlockError, Refused
+from oarlock.protocol.exports import PROBES
+from oarlock.protocol.files import read_json
+from oarlock.protocol.findings import error, note, warning
+from oarlock.protocol.layout import RunLayout
+
+from .. import splits
+from ..examples import BadRecord, Example, Item
+from ..exportable import Probe
+from ..splits import Splits
+from ..task import Task
+
+_MOST = 6
+
+
+def can_export(task: Task[Any]) -> bool:
+    """An older recipe may have a stage of the same name."""
+    is_stage = "export" in task.context.config.recipe.stages
+    return type(task).export is not Task.export and not is_stage
+
+
+def keep(task: Task[Item], data: Splits[Item], samples: Path) -> None:
+    """With the run's samples, which outlast its data and its checkpoints, and reach MLflow."""
+    try:
+        if can_export(task) and (chosen := _chosen(task, data)):
+            np.savez_compressed(samples / PROBES, *chosen)
+    except Exception as problem:  # it must not cost the run its model
+        traceback.print_exc()
+        message = f"no held-out inputs were kept for an export\n{type(problem).__name__}: {problem}"
+        task.context.report(warning("probes-not-kept", message, "Mend the recipe's `probe`."))
+
+
+def find(task: Task[Any], run: RunLayout) -> tuple[list[Probe], str]:
+    """The best that there are, and what they are."""
+    context = task.context
+    if stored := _stored(run.samples / PROBES):
+        return stored, "held out"
+    try:
+        data = _read_again(task)
+        chosen = _chosen(task, data)
+    except (OarlockError, BadRecord, OSError):
+        chosen = []
+    if chosen and _is_as_recorded(data, run):
+        return chosen, "held out"
+    if chosen:
+        message = "the data has changed since the run, so the inputs may not have been held out"
+        context.report(note("probes-changed", message, None, context.job.data["train"]))
+        return chosen, "from changed data"
+    why = "The run kept none of its own, and its data cannot be read or gives none."
+    if stand_ins := list(task.stand_ins()):
+        message = f"the export is verified on stand-in inputs, not on held-out ones\n{why}"
+        fix = "For those, put the data back where it was, and export again."
+        context.report(warning("stand-in-inputs", message, fix, context.job.data["train"]))
+        return stand_ins, "stand-in"
+    fix = "Put the data back where it was. A recipe of your own needs `probe` or `stand_ins`."
+    raise Refused(error("no-probes", f"there is no input to verify an export on\n{why}", fix))
+
+
+def _chosen(task: Task[Item], data: Splits[Item]) -> list[Probe]:
+    chosen: list[Probe] = []
+    for example in (*data.test, *data.dev):  # each in the order of its digests
+        if (probe := task.probe(example)) is not None:
+            if np.asarray(probe).dtype.hasobject:
+                raise TypeError(f"a probe must be a text or an array, and {probe!r} is neither")
+            chosen.append(probe)
+        if len(chosen) == _MOST:
+            break
+    return chosen
+
+
+def _stored(file: Path) -> list[Probe]:
+    try:
+        with file.open("rb") as stream, np.load(stream, allow_pickle=False) as stored:
+            arrays = list(stored.values())
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        return []
+    return [str(one) if one.dtype.kind == "U" else one for one in arrays]
+
+
+def _read_again(task: Task[Item]) -> Splits[Item]:
+    context = task.context
+    named = {split: Path(path) for split, path in context.job.data.items()}
+    if not all(path.exists() for path in named.values()):
+        raise Refused()
+    context.activity("reading the run's data")
+    given: dict[str, Sequence[Example[Item]]] = {}
+    with mock.patch.object(context, "report"):  # the run has told its findings
+        for split, path in (task.find_splits(named.pop("train")) | named).items():
+            given[split] = [one for one in task.read(path) if not isinstance(one, BadRecord)]
+        task.review(given)
+    return splits.divide(given, context.config.data)
+
+
+def _is_as_recorded(data: Splits[Item], run: RunLayout) -> bool:
+    parts = read_json(run.fingerprints)["parts"] if run.fingerprints.is_file() else {}
+    then = {one for name in parts if name.startswith("data/") for one in parts[name].values()}
+    return then == {one.digest for one in (*data.train, *data.dev, *data.test)}

@@ -1,0 +1,74 @@
+"""The classifier as a network from pixels to scores, and what must be done around it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import paddle
+from PIL import Image
+
+from oarlock.worker import Array, Context, Export, Field, Network, Tensors, warning
+
+from . import images, preprocessing
+from .names import LABEL_LIST
+from .prediction import Sorter
+
+_BESIDE = (LABEL_LIST, "NOTICE", "LICENSE")
+_DECODING = (
+    "Decode the file with Pillow, turn it upright by its EXIF orientation, lay anything "
+    "transparent on white, and take it as 8-bit RGB. Follow the steps, and stack the results as "
+    "float32."
+)
+_AFTER = "Each of labels has the softmax of its logit as its score. The highest is the answer."
+
+
+class Scorer(paddle.nn.Layer):  # type: ignore[misc]
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, pixels: Any) -> Any:
+        output = self.model(pixels)
+        return paddle.flatten(output[0] if isinstance(output, tuple) else output, 1)
+
+
+def declare(folder: Path, probes: Sequence[Array], context: Context) -> Export:
+    sorter = Sorter(folder, context)
+    classifier = sorter.classifier
+    # Others than the data's own proportions show whether the module crops all to one size.
+    pictures = [Image.fromarray(one) for one in (*probes, *images.patterns())]
+    pixels = classifier.pixels(pictures)
+    is_one_size = len({one.shape for one in pixels}) == 1
+    own = pixels[: len(probes)] if is_one_size else pixels
+    cases = {f"image {number}": {"pixels": one[None]} for number, one in enumerate(own, 1)}
+    alike = [one for one in own if one.shape == own[0].shape]
+    cases["the images together"] = {"pixels": np.stack([*alike, own[0][:, :, ::-1]])}
+
+    def checkpoint(inputs: Tensors) -> list[Array]:
+        return [classifier.logits_of(inputs["pixels"]).numpy()]
+
+    shape = own[0].shape if is_one_size else (len(own[0]), "height", "width")
+    network = Network(
+        Scorer(classifier.model),
+        inputs={"pixels": Field("float32", ("images", *shape))},
+        outputs={"logits": Field("float32", ("images", len(sorter.labels)))},
+        cases=cases,
+        reference=checkpoint,
+        scores="logits",
+    )
+    files = {name: folder / name for name in _BESIDE if (folder / name).is_file()}
+    before: dict[str, Any] = {"rules": [_DECODING]}
+    before["steps"] = preprocessing.steps_of(classifier, pictures)
+    if before["steps"] is None:
+        files["module.py"] = folder / "module.py"
+        before["rules"].append("In place of steps, give module.py's transforms float32 BGR.")
+        message = "the module prepares its images in a way of its own, which export.json cannot say"
+        fix = "Do what `transforms` in the exported module.py does to a BGR array."
+        context.report(warning("own-preprocessing", message, fix, files["module.py"]))
+    usage = {
+        "labels": sorter.labels,
+        "preprocessing": before,
+        "postprocessing": {"rules": [_AFTER]},
+    }
+    return Export(classifier.model, [network], files, usage)
