@@ -1,30 +1,32 @@
 """The core: each function goes from a request to a `Result`, and never exits or prints."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import ParamSpec
 
-from oarlock import attempts, borrowing, compute, locations, stages, supervision
+from oarlock import attempts, borrowing, compute, stages
 from oarlock.comparison.verdicts import TOLERANCE
 from oarlock.config import inputs
 from oarlock.config.composition import Composed
 from oarlock.config.overrides import Override
 from oarlock.environments import builds, declaration
 from oarlock.observer import Observer, ignore, shown
-from oarlock.protocol.config import Config, Recipe
+from oarlock.protocol import events
+from oarlock.protocol.config import Config
 from oarlock.protocol.errors import OarlockError, UsageError
-from oarlock.protocol.events import Event
 from oarlock.protocol.findings import error
-from oarlock.protocol.job import Request
 from oarlock.ranks import nodes
 from oarlock.reproduction import planning
-from oarlock.runs import consent, creation, lookup
+from oarlock.runs import consent, creation, lookup, today
 from oarlock.runs.folder import Run
 from oarlock.runs.result import Result
-from oarlock.spelling import suggestion
 from oarlock.tracking import adoption, retrieval
+from oarlock.using import opening, scoring
+from oarlock.using.feeds import Reader
+from oarlock.using.predictor import Prediction, Predictor, verify_options
 
 Arguments = ParamSpec("Arguments")
 
@@ -145,40 +147,31 @@ def predict(
     observer: Observer = ignore,
 ) -> Result:
     """Predict with the run's own code and environment. Its folder is only read."""
-    run = retrieval.find(name, observer)
-    if lookup.is_copy(run):
-        retrieval.require_whole(run)
-        retrieval.with_code(run, observer)
-        retrieval.complete(run, run.model, observer=observer)
-    run.require_model()
-    config = run.read_job().config
-    _verify_options(options or {}, config.recipe)
-    consent.require(run, ask)
-    told = shown(consent.notice(run), observer)
-    environment = _environment_of(run, observer)
-    trained = run.read_job().decisions
-    here = compute.choose_again(config, environment.declaration, environment.variant, trained)
-    request = Request(
-        "predict",
-        str(run.root),
-        str(locations.cache()),
-        inputs=list(items),
-        working_dir=str(Path.cwd()),
-        output_dir=str(output_dir),
-        options=dict(options or {}),
-    )
-    seen: list[Event] = []
+    run = opening.finished(name, observer)
+    verify_options(options or {}, run.read_job().config.recipe)
+    opened = opening.for_action(run, "predict", ask, observer)
+    predictions: list[Prediction] = []
 
-    def follow(event: Event) -> None:
-        seen.append(event)
-        observer(event)
+    def take(prediction: Prediction) -> None:
+        predictions.append(prediction)
+        observer(events.make("prediction", value=prediction))
 
-    log = locations.cache() / "predict.log"
-    log.unlink(missing_ok=True)
-    supervision.run_worker(environment, request, here.decisions, log, follow)
-    result = Result.of_events(seen)
-    findings = [*told, *here.findings, *result.findings]
-    return replace(result, findings=findings, run_id=run.run_id, run_dir=str(run.root))
+    with closing(Predictor(opened, observer)) as predictor:
+        feed = Reader(predictor.recipe, predictor.remark).arguments(items)
+        result = predictor.tally(feed, output_dir.absolute(), options or {}, take)
+    return replace(result, predictions=predictions)
+
+
+@_never_raises
+def evaluate(
+    name: str,
+    overrides: Sequence[Override],
+    *,
+    ask: consent.Ask = consent.never,
+    observer: Observer = ignore,
+) -> Result:
+    """Score the run's model on new data. The result's `run_dir` is the evaluation's own."""
+    return scoring.evaluate(opening.finished(name, observer), overrides, ask, observer)
 
 
 def _not_resumable(copy: Run, result: Result) -> Result:
@@ -187,15 +180,6 @@ def _not_resumable(copy: Run, result: Result) -> Result:
     message = "the run's checkpoints are in its folder, which MLflow does not have"
     fix = f"Resume it where it ran, or start over with `oarlock reproduce {copy.handle}`."
     raise UsageError(error("no-checkpoint", message, fix))
-
-
-def _verify_options(options: Mapping[str, str], recipe: Recipe) -> None:
-    known = recipe.predict_options
-    if unknown := [name for name in options if name not in known]:
-        listed = "".join(f"\n{name}: {description}" for name, description in known.items())
-        message = f"this run's predict has no option {unknown[0]}{listed}"
-        fix = suggestion(unknown[0], known, "It has") if known else "Leave --set out."
-        raise UsageError(error("usage", message, fix))
 
 
 def _begin(
@@ -233,6 +217,7 @@ def _trained_with(config: Config, stage: str) -> Run:
         # An older run lacks these settings.
         tracking = replace(stored.tracking, system_metrics=config.tracking.system_metrics)
         stored = replace(stored, guards=config.guards, tracking=tracking)
+        stored.recipe = today.described(run)
         if stored == config and run.result().weights_sha256:
             return run
     message = (

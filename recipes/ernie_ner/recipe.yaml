@@ -19,7 +19,7 @@ recipe:
     tag_style: {choices: [auto, prefix, suffix, type, role]}
     offsets: {choices: [auto, characters, utf16, crlf, utf16_crlf]}
     max_unknown: {at_least: 0}
-  predict_outputs: {entities: any}
+  predict_outputs: {entities: [{start: long, end: long, label: string, text: string}]}
   default_base: {zh: ernie-3.0-medium-zh, en: ernie-2.0-base-en}
   huggingface: [config.json, vocab.txt, "tokenizer_config.json?", model.safetensors]
   bases:

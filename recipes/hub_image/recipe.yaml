@@ -16,7 +16,7 @@ recipe:
     layout: {choices: [auto, lists, folders, splits, classes]}
     first_label: {at_least: 0}
   predict_files: [.jpg, .jpeg, .jpe, .jfif, .png, .bmp, .webp, .gif, .tif, .tiff, .avif, .jp2, .ppm, .pgm, .pbm, .heic, .heif]
-  predict_outputs: {label: string, scores: any}
+  predict_outputs: {label: string, scores: {"*": double}}
   predict_example: data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAgAAAAIAQAAAADsdIMmAAAADElEQVR42mM4w4ACATMQBmG081xpAAAAAElFTkSuQmCC
   default_base: {any: resnet50_vd_imagenet_ssld}
   huggingface: [config.json, model.safetensors]

@@ -4,13 +4,17 @@ import io
 import json
 from copy import deepcopy
 from dataclasses import replace
+from pathlib import Path
+from tempfile import mkdtemp
 
 import yaml
 
 from oarlock.protocol.config import Config
+from oarlock.protocol.errors import OarlockError
 from oarlock.protocol.job import Base, Decisions, Job, Request
 from oarlock.protocol.records import from_json
 from oarlock.worker import Context
+from oarlock.worker.actions import evaluate
 from oarlock.worker.checkpoints import Checkpoints
 from oarlock.worker.pipeline import Pipeline
 from tests.support import ROOT
@@ -49,7 +53,7 @@ class InProcess:
         self._request = Request(
             "stages", str(folder), str(cache or folder / "cache"), scratch_dir=str(folder)
         )
-        self._channel = io.BytesIO()
+        self._channel, self._recipe = io.BytesIO(), recipe
         self.context = Context(job, self._request, self._channel)
         self.task = kind(self.context)
 
@@ -57,6 +61,18 @@ class InProcess:
         request = replace(self._request, first_stage=first, last_stage=last, trial=trial)
         Pipeline(self.task, request).run()
         return self
+
+    def evaluated(self, path, **changes):
+        """What `oarlock evaluate` makes of this run's model on other data."""
+        folder = Path(mkdtemp(dir=self.context.run.root.parent))
+        options = {"cache": self._request.cache_dir, "paths": {"train": path}}
+        model = self.context.run.model
+        other = InProcess(type(self.task), self._recipe, folder, base=model, **options, **changes)
+        try:
+            evaluate.run(other.task, replace(other._request, weights_sha256=self.weights_sha256))
+        except OarlockError as problem:
+            other.context.report(*problem.findings)
+        return other
 
     def events(self, kind):
         events = map(json.loads, self._channel.getvalue().splitlines())

@@ -28,6 +28,7 @@ def scaled(values, factor):
 
 class LineTask(Task):
     unit = "points"
+    tuned = None
 
     def read(self, path):
         for number, line in read_lines(path, self.context.report):
@@ -47,6 +48,10 @@ class LineTask(Task):
         self.weight_scale = float(file.read_text())
         return [file], [name for name, _ in self.build([]).model.named_parameters()]
 
+    def adopt(self, tuned, given):
+        super().adopt(tuned, given)
+        self.tuned = dict(np.load(Path(tuned.path, "weights.npz")))
+
     def scale(self, example):
         factor = self.context.config.task["factor"]
         return self.context.cache.compute(scaled, example.item, factor).facts["values"]
@@ -62,7 +67,7 @@ class LineTask(Task):
         for name in ("body.0.weight", "head.weight"):
             values = generator.normal(0, self.weight_scale, weights[name].shape)
             weights[name] = values.astype("float32")
-        load_weights(model, weights)
+        load_weights(model, self.tuned or weights)
         return Start(model)
 
     def loss(self, model, items):

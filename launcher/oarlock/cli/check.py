@@ -3,10 +3,12 @@
 import shlex
 from argparse import ArgumentParser, Namespace
 from functools import partial
+from pathlib import Path
 
+from oarlock import api
 from oarlock.config import overrides
-from oarlock.config.composition import compose_config
-from oarlock.terminal import text
+from oarlock.runs.folder import Run
+from oarlock.terminal import summary, text
 from oarlock.terminal.progress import Display
 
 from . import options
@@ -22,25 +24,28 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, display: Display) -> Reply:
-    given = overrides.parse([*arguments.overrides, *arguments.trailing])
-    composed = compose_config(given, arguments.config_dir)
-
-    from oarlock import launch
-    from oarlock.terminal import summary
-
-    ask = partial(options.ask, arguments, display)
-    result = launch.check(composed, data_only=arguments.data_only, ask=ask, observer=display)
+    given = [*arguments.overrides, *arguments.trailing]
+    result = api.check(
+        None,
+        given,
+        config_dir=arguments.config_dir,
+        data_only=arguments.data_only,
+        yes=partial(options.ask, arguments, display),
+        progress=display,
+    )
     lines = []
-    if result.status == "ok":
+    if result.status == "ok" and result.run_dir:
         extra = ["--config-dir", str(arguments.config_dir)] if arguments.config_dir else []
-        config = composed.config
+        config = Run(Path(result.run_dir)).read_job().config
         if config.data.path and not (config.model.base or config.recipe.default_base):
             extra.append(f"model.base={config.recipe.sample.base}")
-        words = map(shlex.quote, [*composed.overrides, *extra])
+        words = map(shlex.quote, [*map(str, overrides.parse(given)), *extra])
         lines = [
             text.plain("The checks passed.", "bold green"),
             summary.next_command("finetune", *words),
         ]
     elif result.run_dir:
         lines = [text.plain(f"All findings are in {text.short_path(result.run_dir)}/findings.json")]
+    if result.report:
+        lines.insert(1, text.plain(f"The report is {text.short_path(result.report)}"))
     return Reply.of_result(result, lines)

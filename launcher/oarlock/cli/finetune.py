@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from oarlock import api
 from oarlock.config import overrides
 from oarlock.config.composition import Composed, compose_config
 from oarlock.protocol.errors import UsageError
@@ -49,7 +50,17 @@ def run(arguments: Namespace, display: Display) -> Reply:
         ask=partial(options.ask, arguments, display),
     )
     if not _may_concern_hydra(request) and arguments.cfg != "hydra":
-        return _one_run(compose_config(request.overrides), request, arguments.cfg, display)
+        if arguments.cfg:
+            return _shown([asdict(compose_config(request.overrides).config)], "config")
+        result = api.finetune(
+            None,
+            [*arguments.overrides, *arguments.trailing],
+            stage=request.stage,
+            stop_stage=request.stop_stage,
+            yes=request.ask,
+            progress=display,
+        )
+        return Reply.of_result(result, summary.of_run(result))
     chosen = plugins.choose(request.overrides, request.config_dir)
     if arguments.cfg == "hydra":
         return _shown([chosen.shown()], "hydra")

@@ -5,7 +5,6 @@ import atexit
 import gc
 import importlib
 import io
-import json
 import signal
 import sys
 from collections.abc import Sequence
@@ -67,14 +66,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         end = words.index("--") if "--" in words else len(words)
         as_json = "--json" in words[:end]
         reply = _dispatch(
-            [word for word in words[:end] if word != "--json"], words[end + 1 :], display
+            [word for word in words[:end] if word != "--json"], words[end + 1 :], as_json, display
         )
     except (Exception, KeyboardInterrupt) as problem:
         reply = Reply.of_result(_result_of(problem))
     display.conclude(reply.findings)
     with suppress(OSError):  # the pipe or the terminal has gone
         if as_json:
-            print(json.dumps(reply.content, ensure_ascii=False), flush=True)
+            sys.stdout.writelines(reply.json_pieces())
+            print(flush=True)
         else:
             for line in reply.lines:
                 text.console().print(line)
@@ -109,7 +109,7 @@ def _with_make_arguments(words: list[str]) -> list[str]:
     return [*words[:-1], *split_words(words[-1].removeprefix("--args="))]
 
 
-def _dispatch(words: list[str], trailing: list[str], display: Display) -> Reply:
+def _dispatch(words: list[str], trailing: list[str], as_json: bool, display: Display) -> Reply:
     if not words or words[0].startswith("-"):
         _top_parser().parse_args(words)  # exits after --help or --version
         raise UsageError(error("usage", "no command was given", "`oarlock --help` lists them."))
@@ -122,7 +122,7 @@ def _dispatch(words: list[str], trailing: list[str], display: Display) -> Reply:
     command.configure(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     arguments = parser.parse_intermixed_args(rest)
-    arguments.trailing = trailing
+    arguments.trailing, arguments.json = trailing, as_json
     reply: Reply = command.run(arguments, display)
     return reply
 

@@ -19,7 +19,9 @@ def add_config(parser: ArgumentParser, overrides: str = "recipe=NAME, then other
 
 
 def add_run(parser: ArgumentParser, name: str = "run") -> None:
-    parser.add_argument(name, metavar="RUN", help='an id or its start, a run folder, or "last"')
+    parser.add_argument(
+        name, metavar="RUN", help='an id or its start, a run folder, "last", or models:/NAME@ALIAS'
+    )
 
 
 def add_consent(parser: ArgumentParser) -> None:

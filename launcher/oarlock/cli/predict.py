@@ -1,24 +1,52 @@
 """Use a run's model on new inputs, in the run's own environment."""
 
 import json
+import os
+import stat
+import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from tempfile import SpooledTemporaryFile
 
-from oarlock import launch, locations
+from oarlock import api, locations
+from oarlock.config import overrides
+from oarlock.config.inputs import no_such_path
+from oarlock.protocol import events
 from oarlock.protocol.errors import UsageError
 from oarlock.protocol.findings import error
 from oarlock.terminal import text
 from oarlock.terminal.progress import Display
+from oarlock.using.feeds import STANDARD_INPUT, Feed, Reader
+from oarlock.using.predictor import Prediction
 
 from . import options
 from .reply import Reply
 
+_SPOOLED_BYTES = 1 << 20
+
 
 def configure(parser: ArgumentParser) -> None:
     options.add_run(parser)
-    parser.add_argument("inputs", nargs="*", metavar="INPUT", help="one argument for each input")
+    parser.add_argument(
+        "inputs",
+        nargs="*",
+        metavar="INPUT",
+        help="a text, or a file or folder; - is standard input",
+    )
+    parser.add_argument(
+        "--input",
+        "-i",
+        action="append",
+        default=[],
+        dest="sources",
+        metavar="PATH",
+        help="a file with an input on each line, a table, JSON Lines, or a folder",
+    )
+    parser.add_argument("--column", metavar="NAME", help="the table's column that holds them")
+    parser.add_argument("--jsonl", action="store_true", help="print each result as a line of JSON")
     parser.add_argument(
         "--output",
         type=locations.user_path,
@@ -38,16 +66,82 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, display: Display) -> Reply:
-    inputs = [*arguments.inputs, *arguments.trailing]
-    if not inputs:
-        raise UsageError(error("usage", "no input was given", 'Write: oarlock predict RUN "INPUT"'))
-    ask = partial(options.ask, arguments, display)
     settings = dict(map(_name_and_value, arguments.settings))
-    result = launch.predict(
-        arguments.run, inputs, arguments.output, options=settings, ask=ask, observer=display
-    )
-    rows = [(_answer(prediction), prediction["input"]) for prediction in result.predictions]
-    return Reply.of_result(result, text.table(rows, has_header=False))
+    _verify(arguments)
+    ask = partial(options.ask, arguments, display)
+    # Results that come on the same terminal show the progress themselves.
+    is_shown = sys.stdout.isatty() and not arguments.json
+    observer = partial(_without_progress, display) if is_shown else display
+    with api.load(arguments.run, yes=ask, progress=observer) as model:
+        reader = Reader(model.predictor.recipe, model.predictor.remark, arguments.column)
+        tally = partial(model.predictor.tally, _feed(arguments, reader), arguments.output, settings)
+        if not arguments.json:
+            return Reply.of_result(tally(partial(_print, as_json=arguments.jsonl)))
+        spool = _Spool()
+        reply = Reply.of_result(tally(spool.add))
+    return replace(reply, long_list=("predictions", spool) if spool.count else None)
+
+
+class _Spool:
+    """The one JSON object is printed last, so its predictions wait on disk."""
+
+    def __init__(self) -> None:
+        self._file, self.count = SpooledTemporaryFile(_SPOOLED_BYTES), 0  # noqa: SIM115
+
+    def add(self, prediction: Prediction) -> None:
+        self._file.write(events.encode(prediction))
+        self.count += 1
+
+    def __iter__(self) -> Iterator[str]:
+        with self._file:
+            self._file.seek(0)
+            for line in self._file:
+                yield json.dumps(json.loads(line), ensure_ascii=False)
+
+
+def _verify(arguments: Namespace) -> None:
+    if arguments.json and arguments.jsonl:
+        raise UsageError(error("usage", "--json and --jsonl exclude each other", "Give one."))
+    if arguments.column and not arguments.sources:
+        raise UsageError(error("usage", "--column needs a table", "Add --input FILE."))
+    for name in arguments.sources:
+        if name != STANDARD_INPUT and not overrides.exists(name):
+            raise UsageError(no_such_path("--input", name))
+    if not (arguments.inputs or arguments.trailing or arguments.sources):
+        if not _is_piped():
+            fix = 'Write: oarlock predict RUN "INPUT", or --input FILE'
+            raise UsageError(error("usage", "no input was given", fix))
+        arguments.inputs = [STANDARD_INPUT]
+
+
+def _is_piped() -> bool:
+    """From a program or a file, and not a terminal or the null device."""
+    return bool(sys.stdin) and not stat.S_ISCHR(os.fstat(0).st_mode)
+
+
+def _feed(arguments: Namespace, reader: Reader) -> Feed:
+    for word in arguments.inputs:
+        yield from reader.source(word) if word == STANDARD_INPUT else reader.arguments([word])
+    yield from reader.arguments(arguments.trailing)
+    for name in arguments.sources:
+        yield from reader.source(os.path.expanduser(name))  # noqa: PTH111
+
+
+def _without_progress(display: Display, event: events.Event) -> None:
+    if event["type"] != "progress" or event.get("unit") != "inputs":
+        display(event)
+
+
+def _print(prediction: Prediction, *, as_json: bool) -> None:
+    if as_json:
+        line = json.dumps(prediction, ensure_ascii=False)
+    else:
+        line = text.plain(f"{_answer(prediction)}  {prediction['input']}").plain
+    try:
+        print(line, flush=True)
+    except BrokenPipeError:  # as under `head`: nobody wants the rest
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise KeyboardInterrupt from None
 
 
 def _name_and_value(setting: str) -> tuple[str, str]:
@@ -57,7 +151,7 @@ def _name_and_value(setting: str) -> tuple[str, str]:
     return name, value
 
 
-def _answer(prediction: dict[str, Any]) -> str:
+def _answer(prediction: Prediction) -> str:
     if "error" in prediction:
         return "(failed)"
     values = (value for key, value in prediction.items() if key != "input")

@@ -1,6 +1,7 @@
 """What a subcommand answers, in both of its forms."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,18 @@ class Reply:
     lines: Iterable[Text]  # for people
     findings: Sequence[Finding] = ()
     exit_status: int = 0
+    long_list: tuple[str, Iterable[str]] | None = None  # one more key, and its members as JSON
+
+    def json_pieces(self) -> Iterator[str]:
+        whole = json.dumps(self.content, ensure_ascii=False)
+        if self.long_list is None:
+            yield whole
+            return
+        key, members = self.long_list
+        yield f'{whole.removesuffix("}")}, "{key}": ['
+        for number, member in enumerate(members):
+            yield f", {member}" if number else member
+        yield "]}"
 
     @classmethod
     def of_result(cls, result: Result, lines: Iterable[Text] = ()) -> "Reply":

@@ -4,9 +4,8 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
 from functools import partial
 
-from oarlock import launch
+from oarlock import api
 from oarlock.comparison.verdicts import TOLERANCE
-from oarlock.config import overrides
 from oarlock.terminal import summary
 from oarlock.terminal.progress import Display
 
@@ -28,13 +27,13 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, display: Display) -> Reply:
-    result = launch.reproduce(
+    result = api.reproduce(
         arguments.run,
-        overrides.parse([*arguments.overrides, *arguments.trailing]),
+        [*arguments.overrides, *arguments.trailing],
         config_dir=arguments.config_dir,
         tolerance=arguments.tolerance,
-        ask=partial(options.ask, arguments, display),
-        observer=display,
+        yes=partial(options.ask, arguments, display),
+        progress=display,
     )
     return Reply.of_result(result, summary.of_run(result))
 

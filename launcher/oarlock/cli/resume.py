@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
-from oarlock import launch
+from oarlock import api
 from oarlock.terminal import summary
 from oarlock.terminal.progress import Display
 
@@ -18,5 +18,5 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace, display: Display) -> Reply:
     ask = partial(options.ask, arguments, display)
-    result = launch.resume(arguments.run, ask=ask, observer=display)
+    result = api.resume(arguments.run, yes=ask, progress=display)
     return Reply.of_result(result, summary.of_run(result))

@@ -1,6 +1,7 @@
 """What the typed config allows: each key's type, and each value's range."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from types import UnionType
@@ -17,6 +18,9 @@ _TYPE_NAMES = {
     str: "text",
     list: "a list, such as [a,b]",
 }
+_OUTPUT_TYPES = ("string", "long", "double", "boolean", "any")
+_MODEL_NAME = re.compile(r"(?![.\s])[^/\\:%?#\x00-\x1f]{1,256}(?<!\s)")
+_ALIAS = re.compile(r"(?!(?i:latest|v\d+)$)[A-Za-z0-9_-]{1,255}")
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -75,9 +79,36 @@ def faults(config: Config, defaults: Mapping[str, Any]) -> Iterator[Finding]:
     if (*stages[:1], *stages[-3:]) != SHARED_STAGES:
         message = "recipe.stages must begin with check and end with train, evaluate and package"
         yield error("bad-recipe", message, "Put the recipe's own stages between them.")
+    if config.tracking.register is not None:
+        yield from registry_faults(config.tracking.register, "tracking.register")
+    for name, kind in config.recipe.predict_outputs.items():
+        if not _is_output_type(kind):
+            fix = (
+                f'Write one of {", ".join(_OUTPUT_TYPES)}; [TYPE]; {{key: TYPE}}; or {{"*": TYPE}}.'
+            )
+            yield error("bad-recipe", f"recipe.predict_outputs.{name} cannot be {kind}", fix)
     if not config.recipe.metric.name.startswith("dev/"):
         message = "recipe.metric.name must be a metric of the dev set"
         yield error("bad-recipe", message, "Write it as dev/NAME.")
+
+
+def registry_faults(wanted: str, key: str) -> Iterator[Finding]:
+    """MLflow would refuse these only once the run has trained."""
+    name, has_alias, alias = wanted.partition("@")
+    if not _MODEL_NAME.fullmatch(name):
+        fix = "Write NAME or NAME@ALIAS. A name has no / : % ? # or backslash."
+        yield error("bad-value", f"{key} cannot be {wanted}", fix)
+    elif has_alias and not _ALIAS.fullmatch(alias):
+        fix = "Use ASCII letters, digits, - and _. MLflow keeps latest and v1, v2... for itself."
+        yield error("bad-value", f'{key} cannot have the alias "{alias}"', fix)
+
+
+def _is_output_type(kind: Any) -> bool:
+    if isinstance(kind, dict):
+        return bool(kind) and all(map(_is_output_type, kind.values()))
+    if isinstance(kind, list):
+        return len(kind) == 1 and _is_output_type(kind[0])
+    return kind in _OUTPUT_TYPES
 
 
 def _out_of_range(node: Any, prefix: str) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import mkdtemp
 
-from oarlock import compute, locations
+from oarlock import compute, locations, locking
 from oarlock.environments import builds, declaration
 from oarlock.observer import Observer, ignore
 from oarlock.protocol import events
@@ -80,6 +80,7 @@ def _receive(messages: Iterator[Event]) -> Run:
     offer = next(messages, {})
     if "files" not in offer:
         raise first_node_lost()
+    locking.claim_cache()
     parent = locations.home() / "joined"
     parent.mkdir(parents=True, exist_ok=True)
     folder = mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-", time.gmtime()), dir=parent)

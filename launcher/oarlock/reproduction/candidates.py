@@ -38,7 +38,7 @@ class Candidates:
         observer: Observer,
     ) -> None:
         self._original, self._job, self._changes = original, original.read_job(), changes
-        self._recipe = recipes.available(config_dir).get(self._job.config.recipe.name)
+        self._recipe = recipes.kin_of(self._job.config.recipe, config_dir)
         self._ask, self._observer = ask, observer
 
     def data(self) -> Iterator[Place]:

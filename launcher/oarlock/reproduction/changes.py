@@ -53,15 +53,15 @@ def apply(original: Run, given: Sequence[Override], config_dir: Path | None) -> 
         ranks=stored.ranks.on_one_node(),
         output=None,  # it is taken, and may be any folder on another machine
         run=replace(stored.run, name=None),
-        tracking=replace(stored.tracking, system_metrics=True),
+        # It would take the alias from the run that it repeats.
+        tracking=replace(stored.tracking, system_metrics=True, register=None),
     )
     if faults := [_fixed(one.key) for one in given if one.key in _FIXED]:
         raise UsageError(*faults)
     config = _composed(start, given, config_dir) if given else start
     findings = secrets.withhold(config)  # else a base's full address would count as a change
     before, after = flatten(asdict(start)), flatten(asdict(config))
-    paths = [key for key, value in stored.task.items() if is_absolute(value)]
-    settings = [f"task.{key}" for key in dict.fromkeys([*stored.recipe.paths, *paths])]
+    settings = _path_settings(stored)
     changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
     if faults := [*_unknown_then(original, changed), *_resolve_paths(config, changed, settings)]:
         raise UsageError(*faults)
@@ -71,9 +71,23 @@ def apply(original: Run, given: Sequence[Override], config_dir: Path | None) -> 
     return Changes(config, places, varied, findings)
 
 
+def with_overrides(start: Config, given: Sequence[Override]) -> tuple[Config, list[Finding]]:
+    """For another use of a stored config than to repeat it."""
+    config = _composed(start, given, None)
+    findings = secrets.withhold(config)
+    if faults := _resolve_paths(config, [one.key for one in given], _path_settings(start)):
+        raise UsageError(*faults)
+    return config, findings
+
+
 def is_absolute(value: object) -> bool:
     """On this kind of system or on another. A lone slash is more likely a separator."""
     return isinstance(value, str) and bool(re.match(r"/[^/]|[A-Za-z]:[\\/]", value))
+
+
+def _path_settings(config: Config) -> list[str]:
+    paths = [key for key, value in config.task.items() if is_absolute(value)]
+    return [f"task.{key}" for key in dict.fromkeys([*config.recipe.paths, *paths])]
 
 
 def _composed(start: Config, given: Sequence[Override], config_dir: Path | None) -> Config:

@@ -25,6 +25,8 @@ class Replica:
     def create(self, parent: Path, inputs: Inputs, facts: dict[str, Any], *, varies: bool) -> Run:
         original = self.original
         facts = {"overrides": [], "git": original.read_manifest().get("git", {}), **facts}
+        if folder := original.read_manifest().get("recipe_folder"):
+            facts["recipe_folder"] = folder
         code = snapshot.stored_files(original.code)
         drafting = creation.drafting(parent, code, inputs, self.environment, self.decisions, facts)
         with drafting as (draft, run):

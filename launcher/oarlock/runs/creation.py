@@ -41,6 +41,8 @@ def create(
         "tags": dict(tags or {}),
         "git": provenance.of_recipe(composed.recipe.file),
     }
+    if composed.recipe not in recipes.available().values():
+        facts["recipe_folder"] = str(folder)
     code = snapshot.code_files(recipe, folder)
     with drafting(parent, code, inputs, environment, decisions, facts) as (_, run):
         return run

@@ -8,7 +8,10 @@ from oarlock import locations
 from oarlock.config.recipes import FILE as RECIPE_FILE
 from oarlock.environments.declaration import Declaration
 from oarlock.protocol.config import Recipe
+from oarlock.protocol.errors import UsageError
 from oarlock.protocol.files import file_sha256, json_sha256
+from oarlock.protocol.findings import error
+from oarlock.protocol.folders import is_clutter
 
 # A snapshot's files, by their names inside it.
 Files = Mapping[str, Path]
@@ -21,11 +24,17 @@ def worker_files() -> Files:
     return files
 
 
+def launcher_files() -> Files:
+    apart = [locations.PACKAGE / name for name in ("bundled", "worker")]
+    return _named(locations.PACKAGE, "oarlock/", apart)
+
+
 def code_files(recipe: Recipe, folder: Path) -> Files:
     # The sample and the bases are inputs, with fingerprints of their own.
     shipped = [recipe.sample.path, *(one.path for one in recipe.bases.values())]
     inputs = [folder / path for path in shipped if path]
-    sources = _named(folder, "recipe/", inputs)
+    inputs += [file.parent for file in folder.glob("*/pyvenv.cfg")]
+    sources = _named(folder, "recipe/", inputs) | _listed(recipe.files, folder)
     return {**worker_files(), **sources, f"recipe/{RECIPE_FILE}": folder / RECIPE_FILE}
 
 
@@ -55,6 +64,24 @@ def copy(files: Files, folder: Path) -> None:
     for name, file in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, folder / name)
+
+
+def _listed(patterns: Iterable[str], folder: Path) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for pattern in patterns:
+        is_inside = not (Path(pattern).anchor or ".." in Path(pattern).parts)
+        try:
+            matches = list(folder.glob(pattern)) if is_inside and Path(pattern).parts else []
+        except ValueError:
+            matches = []
+        within = (file for one in matches if one.is_dir() for file in one.rglob("*"))
+        found = [one.relative_to(folder) for one in (*matches, *within) if one.is_file()]
+        kept = [name for name in found if not any(is_clutter(Path(part)) for part in name.parts)]
+        if not kept:
+            message = f'"{pattern}" in recipe.files names no file inside the recipe\'s folder'
+            raise UsageError(error("bad-recipe", message, "Correct it.", folder / RECIPE_FILE))
+        files |= {f"recipe/{name.as_posix()}": folder / name for name in kept}
+    return files
 
 
 def _named(folder: Path, prefix: str, skipped: Iterable[Path]) -> dict[str, Path]:

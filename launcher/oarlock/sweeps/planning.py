@@ -57,6 +57,10 @@ def make(request: Request, plugins: Plugins) -> Plan:
     plan = Plan(space, planner, trials, total, _at_once(request, plugins, total))
     for composed in plan.configs:
         stages.select(composed.config.recipe, request.stage, request.stop_stage)
+    aliased = [name for one in plan.configs if "@" in (name := one.config.tracking.register or "")]
+    if aliased and len(set(aliased)) < total:
+        fix = "Leave the alias out, and give it to the best with `oarlock register RUN NAME@ALIAS`."
+        _refuse(f"tracking.register={aliased[0]} would name whichever trial ends last", fix)
     return plan
 
 

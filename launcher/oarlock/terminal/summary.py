@@ -65,6 +65,14 @@ def of_run(result: Result) -> Iterator[Text]:
         yield next_command("resume", run.handle)
 
 
+def of_evaluation(result: Result) -> Iterator[Text]:
+    overall = {name: value for name, value in result.metrics.items() if name.count("/") == 1}
+    rows = [(name, f"{value:.4f}") for name, value in overall.items()]
+    places = {"report": result.report, "samples": result.samples_dir, "folder": result.run_dir}
+    rows += [(name, text.short_path(path)) for name, path in places.items() if path]
+    yield from text.table(rows, has_header=False)
+
+
 def next_command(*words: str) -> Text:
     return Text.assemble("Next: ", text.plain(text.command(*words), "bold"))
 

@@ -23,6 +23,8 @@ class Cursor:
     samples: int = 0  # of the system, which MLflow counts as steps
     uploaded: dict[str, list[int]] = field(default_factory=dict)  # each file's size and time
     is_deleted: bool = False  # in MLflow, by a user
+    model_uri: str = ""
+    registered: str = ""  # the version that tracking.register has made
 
 
 def read(run: Run) -> Cursor:

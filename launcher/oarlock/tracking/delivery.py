@@ -12,10 +12,11 @@ from oarlock.protocol import events
 from oarlock.protocol.errors import OarlockError
 from oarlock.protocol.files import json_sha256
 from oarlock.protocol.findings import note
+from oarlock.reports import writing
 from oarlock.runs import lookup, snapshot
 from oarlock.runs.folder import Run
 
-from . import adoption, description, points, store
+from . import adoption, description, models, points, store
 from . import cursor as cursors
 from .cursor import Cursor, is_open
 
@@ -57,7 +58,8 @@ def destination(run: Run) -> store.Store:
 
 def unsent_bytes(run: Run) -> int:
     files = _unsent(run, cursors.read(run), _first_files(run) + _last_files(run))
-    return sum(size for _, _, (size, _) in files)
+    weights = () if cursors.read(run).model_uri else snapshot.stored_files(run.model).values()
+    return sum(size for _, _, (size, _) in files) + sum(one.stat().st_size for one in weights)
 
 
 class Delivery:
@@ -90,13 +92,36 @@ class Delivery:
             redaction.mask_in_place(log)
         self.catch_up()
         self._send_datasets()
+        self._log_model()
+        writing.write(run)  # by now it can name the run's id
         self._upload(_first_files(run) + _last_files(run))
         self._tag(description.last_tags(run))
         self._remove_twins()
         ended = max((event["time"] for event, _ in events.read(run.events)), default=None)
         status = _STATUSES.get(run.result().status, "FAILED")
         self._client.set_terminated(run_id, status, ended and int(ended * 1000))
+        self._register()
         self._advance(replace(self._cursor, is_open=False))
+
+    def _log_model(self) -> None:
+        tracking, cursor = self._run.read_job().config.tracking, self._cursor
+        is_wanted = tracking.log_model or tracking.register
+        if is_wanted and self._run.model.is_dir() and not cursor.model_uri:
+            self._advance(
+                replace(cursor, model_uri=models.log(self._client, self._run, cursor.run_id))
+            )
+
+    def _register(self) -> None:
+        """Last, so that an alias never names a run that is not whole."""
+        wanted, cursor = self._run.read_job().config.tracking.register, self._cursor
+        if (
+            wanted
+            and cursor.model_uri
+            and not cursor.registered
+            and self._run.result().status == "ok"
+        ):
+            version = models.register(self._client, cursor.model_uri, cursor.run_id, wanted)
+            self._advance(replace(cursor, registered=version))
 
     def _require_undeleted(self) -> None:
         if self._client.get_run(self._cursor.run_id).info.lifecycle_stage == "deleted":
@@ -205,7 +230,7 @@ def _first_files(run: Run) -> list[Path]:
 
 
 def _last_files(run: Run) -> list[Path]:
-    records = [run.findings, run.fingerprints, *run.logs()]
+    records = [run.report, run.findings, run.fingerprints, *run.logs()]
     return [*records, run.batches, run.samples, run.model, run.stored_inputs]
 
 

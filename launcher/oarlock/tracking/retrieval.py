@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from oarlock.locking import exclusively
+from oarlock.locking import claim_cache, exclusively
 from oarlock.observer import Observer, ignore
 from oarlock.protocol import events
 from oarlock.protocol.errors import OarlockError, SetupError, UsageError
@@ -16,7 +16,7 @@ from oarlock.protocol.findings import error
 from oarlock.runs import lookup, snapshot
 from oarlock.runs.folder import Run
 
-from . import cursor, store
+from . import cursor, models, store
 from .description import RUN_DIR_TAG, STATUS_TAG
 
 _ID = re.compile(r"[0-9a-f]{4,32}")
@@ -38,6 +38,8 @@ def find(text: str, observer: Observer = ignore) -> Run:
 def find_or_none(text: str, observer: Observer = ignore) -> Run | None:
     if lookup.matches(text):
         return lookup.find(text)
+    if models.is_uri(text):
+        return _of_model(text, observer)
     if not _ID.fullmatch(start := text.lower()):
         return None
     for source in _stores():
@@ -46,6 +48,7 @@ def find_or_none(text: str, observer: Observer = ignore) -> Run | None:
                 if found := _by_id(source.connect(), start):
                     return _copy(source, found, observer)
         except SetupError:
+            claim_cache()
             earlier = list(_copies(source).glob(f"{start}*/{Run(Path()).fetched.name}"))
             if len(earlier) != 1:
                 raise
@@ -77,7 +80,7 @@ def complete(run: Run, *parts: Path, observer: Observer = ignore) -> None:
         for part in (one for one in parts if has(run, one) and not one.exists()):
             observer(events.make("progress", detail=f"fetching {part.name} from MLflow"))
             with TemporaryDirectory(dir=run.root, prefix=".partial-") as partial:
-                source.connect().download_artifacts(run.root.name, part.name, partial)
+                _download(source, run.root.name, part.name, partial)
                 Path(partial, part.name).rename(part)
 
 
@@ -106,6 +109,25 @@ def with_code(run: Run, observer: Observer = ignore) -> None:
     for part in (path for path, is_sound in is_same.items() if not is_sound):
         fix = "Restore it: the run's folder and its artifacts in MLflow each hold a copy."
         raise UsageError(error("damaged-run", "this is not what the run was made with", fix, part))
+
+
+def _of_model(uri: str, observer: Observer) -> Run:
+    source, run_id = store.current(), None  # the same name in another store is another model
+    if store.exists(source):
+        with _asking(source):
+            run_id = models.run_id_of(source.connect(), uri)
+    if run_id and _ID.fullmatch(run_id) and (run := find_or_none(run_id, observer)):
+        return run
+    raise models.unknown(uri, "the embedded store" if source.is_embedded else source.label)
+
+
+def _download(source: store.Store, run_id: str, name: str, folder: str) -> None:
+    """By the run's own address: the client's way would add a logged model of the same name."""
+    address = source.connect().get_run(run_id).info.artifact_uri
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    repository: Any = get_artifact_repository(address, tracking_uri=source.uri)
+    repository.download_artifacts(name, folder)
 
 
 def _stores() -> list[store.Store]:

@@ -1,4 +1,4 @@
-"""Serve MLflow's web pages on loopback."""
+"""Start one of MLflow's servers on loopback."""
 
 import http.client
 import os
@@ -8,11 +8,12 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 from oarlock import locations
 from oarlock.protocol import system
 from oarlock.protocol.errors import OarlockError, UsageError
-from oarlock.protocol.findings import error
+from oarlock.protocol.findings import Finding, error
 
 from .store import OFFLINE, Store, artifacts_folder
 
@@ -22,9 +23,9 @@ USUAL_PORT = 5000
 _POLL_SECONDS = 0.2
 
 
-def choose_port(wanted: int | None) -> int:
+def choose_port(wanted: int | None, usual: int = USUAL_PORT) -> int:
     """The port that was asked for, or else the usual one, or else any that is free."""
-    for port in (USUAL_PORT, 0) if wanted is None else (wanted,):
+    for port in (usual, 0) if wanted is None else (wanted,):
         try:
             with socket.create_server((HOST, port)) as probe:
                 return int(probe.getsockname()[1])
@@ -43,9 +44,21 @@ def serving(store: Store, port: int) -> Iterator["subprocess.Popen[bytes]"]:
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "MLFLOW_BACKEND_STORE_URI": store.uri,
     }
-    command = [sys.executable, "-m", "mlflow", "server", "--workers", "1", "--no-serve-artifacts"]
-    command += ["--host", HOST, "--port", str(port)]
-    command += ["--default-artifact-root", artifacts_folder().as_uri()]
+    words = ["server", "--workers", "1", "--no-serve-artifacts"]
+    words += ["--default-artifact-root", artifacts_folder().as_uri()]
+    failure = error("ui-failed", "MLflow's server did not start", "The log says why.", log)
+    with running(words, port, settings, failure) as server:
+        yield server
+
+
+@contextmanager
+def running(
+    words: list[str], port: int, settings: dict[str, str], failure: Finding
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """Yield MLflow's command once it answers. Its output goes to the file that `failure` names."""
+    command = [sys.executable, "-m", "mlflow", *words, "--host", HOST, "--port", str(port)]
+    log = Path(failure.file or os.devnull)
+    log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("wb") as stream:
         server = subprocess.Popen(
             command,
@@ -58,8 +71,7 @@ def serving(store: Store, port: int) -> Iterator["subprocess.Popen[bytes]"]:
     try:
         while not answers(port):
             if server.poll() is not None:
-                fix = "The log says why."
-                raise OarlockError(error("ui-failed", "MLflow's server did not start", fix, log))
+                raise OarlockError(failure)
             time.sleep(_POLL_SECONDS)
         yield server
     finally:

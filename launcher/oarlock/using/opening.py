@@ -8,18 +8,16 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from oarlock import compute
-from oarlock.config import recipes
 from oarlock.config.inputs import Inputs
 from oarlock.environments import builds, declaration
 from oarlock.environments.builds import Environment
 from oarlock.environments.declaration import DEFAULT_VARIANT, Declaration
 from oarlock.observer import Observer, shown
-from oarlock.protocol.config import Config, Recipe
+from oarlock.protocol.config import Config
 from oarlock.protocol.errors import UsageError
-from oarlock.protocol.files import read_json
 from oarlock.protocol.findings import Finding, error, note
 from oarlock.protocol.job import Base, Decisions
-from oarlock.runs import consent, creation, snapshot
+from oarlock.runs import consent, creation, snapshot, today
 from oarlock.runs.folder import Run
 from oarlock.runs.lookup import is_copy
 from oarlock.tracking import retrieval
@@ -74,31 +72,15 @@ def for_action(run: Run, action: str, ask: consent.Ask, observer: Observer) -> O
 
 def as_stored(run: Run, observer: Observer, told: list[Finding] | None = None) -> Opened:
     """For one who has consented already."""
-    config = replace(run.read_job().config, recipe=described(run))
+    config = replace(run.read_job().config, recipe=today.described(run))
     code, declared = snapshot.stored_files(run.code), declaration.load(run.environment)
     return _opened(run, config, code, declared, told or [], observer)
 
 
-def described(run: Run) -> Recipe:
-    """The run's recipe. What an older one does not say of `predict` comes from today's."""
-    stored = run.read_job().config.recipe
-    keys = ("predict_files", "predict_outputs", "predict_example")
-    if keys[0] in read_json(run.job)["config"]["recipe"] or not (today := _installed(run)):
-        return stored
-    declared = today.document()["recipe"]
-    return replace(stored, **{key: declared[key] for key in keys if key in declared})
-
-
-def _installed(run: Run) -> recipes.RecipeFolder | None:
-    """The shipped recipe that the run was made with, in whichever release."""
-    stored = run.read_job().config.recipe
-    folder = recipes.available().get(stored.name)
-    return folder if folder and folder.document()["recipe"]["task"] == stored.task else None
-
-
 def _with_installed_code(run: Run, action: str, ask: consent.Ask, observer: Observer) -> Opened:
-    stored, folder = run.read_job().config, _installed(run)
+    stored, folder = run.read_job().config, today.installed(run)
     consent.require(run, ask)
+    code: snapshot.Files
     if folder is None:
         # A recipe of the user's own keeps working with today's worker.
         own = snapshot.stored_files(run.code).items()
@@ -107,7 +89,7 @@ def _with_installed_code(run: Run, action: str, ask: consent.Ask, observer: Obse
         what = "today's worker runs its recipe"
     else:
         document = folder.document()
-        recipe = replace(described(run), stages=document["recipe"]["stages"])
+        recipe = replace(today.described(run), stages=document["recipe"]["stages"])
         config = replace(stored, recipe=recipe, task={**document.get("task", {}), **stored.task})
         code = snapshot.code_files(recipe, folder.path)
         declared = declaration.find(document["recipe"]["environment"], folder.path)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
-from oarlock.protocol import explanations, system
+from oarlock.protocol import system
 from oarlock.protocol.errors import INTERRUPTED_EXIT, OarlockError, UsageError
 from oarlock.protocol.files import read_json
 from oarlock.protocol.findings import Finding, error
@@ -19,7 +19,7 @@ from oarlock.protocol.job import Job, Request
 from oarlock.protocol.layout import RunLayout
 from oarlock.protocol.records import from_json
 
-from . import interruption, paddle_setup
+from . import interruption, mistakes, paddle_setup
 from .context import Context
 from .pipeline import Pipeline
 from .task import Task
@@ -75,7 +75,8 @@ def _outcome(context: Context, request: Request) -> tuple[str, int, Sequence[Fin
     except Exception as problem:
         with suppress(OSError):
             traceback.print_exc()
-        return "failed", 1, [explanations.of_exception(problem, in_worker=True)]
+        failure = mistakes.explained(problem, context.run)
+        return failure.status, failure.exit_status, failure.findings
     return "ok", 0, []
 
 
@@ -86,5 +87,6 @@ def _load_task(context: Context) -> Task[Any]:
     if not (isinstance(kind, type) and issubclass(kind, Task)):
         message = f"{module}.py of the recipe {recipe.name} has no Task class named {name}"
         raise UsageError(error("bad-recipe", message, "Correct recipe.task in recipe.yaml."))
+    mistakes.require_complete(kind, context.run)
     task: Task[Any] = kind(context)
     return task

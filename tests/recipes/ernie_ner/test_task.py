@@ -52,6 +52,12 @@ def test_it_learns_through_windows_and_delivers_what_paddlenlp_loads(tune, data,
     found = model(paddle.to_tensor([ids])).argmax(-1)[0, 1:-1].tolist()
     assert [model.config.id2label[number] for number in found] == ["O", "B-CITY", "I-CITY"]
 
+    # New data has types of its own, and the model keeps its head all the same.
+    (tmp_path / "new.txt").write_text("去 O\n北京 B-CITY\n\n买 O\n了 O\nx15 B-BRAND\n")
+    scored = run.evaluated(tmp_path / "new.txt", task={"max_length": 12})
+    scores = [scored.results()[f"test/{name}"] for name in ("precision", "recall", "CITY/f1")]
+    assert (scores, scored.codes) == ([0.5, 0.5, 1], ["data-format", "unseen-label"])
+
     again = tune(data, base=folder, train={"max_steps": 1}, task={"max_length": 12}).run(
         last="train"
     )

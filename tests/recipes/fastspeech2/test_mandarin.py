@@ -93,6 +93,8 @@ def test_several_voices_are_tuned_together_and_predict_picks_one(adapt, mandarin
     assert "default-voice" in run.codes
     with pytest.raises(Refused, match="no voice"):
         speak(voice="other")
+    stranger = run.evaluated(mandarin("pinyin.txt", name="other", first=1))
+    assert "only my_voice, 小_声" in stranger.finding("unknown-voice").message
 
 
 def test_a_speaker_column_makes_voices_too_and_a_single_speaker_base_refuses_them(

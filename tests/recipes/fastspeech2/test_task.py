@@ -212,6 +212,15 @@ def test_an_old_bundle_at_another_rate_is_tuned_with_its_statistics(adapt, paddl
     assert soundfile.info(next((folder.parent / "samples").glob("*.wav"))).samplerate == 24000
 
 
+def test_new_clips_of_the_voice_score_as_in_the_run_under_any_name(adapt, make_bundle, clips):
+    run = adapt(make_bundle(), {"dev": clips}).run()
+    scored = run.evaluated(
+        shutil.copytree(clips, clips.with_name("later")), task={"spoken_clips": 1}
+    )
+    assert scored.results()["test/mel_l1"] == run.results()["dev/mel_l1"]
+    assert len(list(scored.context.run.samples.glob("*.wav"))) == 2
+
+
 def test_predict_answers_each_input_and_replaces_no_file(adapt, make_bundle, tmp_path):
     run = adapt(make_bundle()).run()
     (tmp_path / "speech-001.wav").write_text("mine")

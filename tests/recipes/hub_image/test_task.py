@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import paddle
@@ -23,6 +24,21 @@ def test_the_head_then_the_backbone_train_with_fixed_statistics(tune, module):
     assert run.results()["dev/accuracy"] == run.results()["dev/blue/f1"] == 1
     report = json.loads((run.context.run.samples / "dev.json").read_text())
     assert report["confusion"] == np.eye(3).tolist()  # one of each class is held out
+
+
+def test_new_data_is_scored_with_all_the_model_s_classes(tune, photos, tmp_path):
+    run = tune().run()
+    for label, source in (("red", "red"), ("blue", "绿色 [2]"), ("Red", "blue")):
+        shutil.copytree(photos / source, tmp_path / "new" / label)
+    refused = run.evaluated(tmp_path / "new")
+    assert (refused.results(), refused.finding("unseen-label").fix[:13]) == ({}, "Spell it red,")
+    scores = run.evaluated(tmp_path / "new", data={"on_bad": "skip"}).results()
+    assert [scores[f"test/{name}"] for name in ("accuracy", "red/f1", "绿色 [2]/f1")] == [0.5, 1, 0]
+
+    files = [str(one) for one in sorted(photos.rglob("*.png"))[5:16]]
+    together = list(run.task.predict(run.context.run.model, [*files, "absent", *files], tmp_path))
+    alone = [next(run.task.predict(run.context.run.model, [file], tmp_path)) for file in files]
+    assert together[:11] == together[12:] == alone
 
 
 def test_stored_features_give_the_whole_model_s_logits_and_the_same_weights(tune, photos):

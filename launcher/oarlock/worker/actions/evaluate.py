@@ -55,7 +55,7 @@ class _NewData(Preparation[Item]):
 def _score(task: Task[Item], data: Splits[Item], request: Request) -> str:
     from .. import modelling  # imports Paddle
 
-    context, results = task.context, {}
+    context, results = task.context, dict[str, float]()
     everything = Splits([*data.train, *data.dev, *data.test], [], [])
     with context.without_notes():
         model = modelling.build(task, everything).model

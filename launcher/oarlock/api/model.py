@@ -1,0 +1,126 @@
+"""A finished run's model, behind a worker in the run's own environment."""
+
+import os
+import weakref
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from oarlock.observer import Observer
+from oarlock.protocol.findings import error
+from oarlock.runs.result import Result
+
+from . import arguments
+from .arguments import Consent, Overrides, PathLike, Progress, RunLike
+
+if TYPE_CHECKING:
+    from oarlock.using.feeds import Input
+    from oarlock.using.predictor import Predictor
+
+# A text. For a recipe that reads files, a path or a file's bytes.
+Item = str | os.PathLike[str] | bytes
+
+
+def load(run: RunLike = "last", *, yes: Consent = False, progress: Progress = True) -> "Model":
+    """Raises `OarlockError` if the run has no model, or its environment cannot be built."""
+    from oarlock.runs import consent
+    from oarlock.using import opening
+    from oarlock.using.predictor import Predictor
+
+    ask, observer = consent.once(arguments.asking(yes)), arguments.observer_of(progress)
+    try:
+        found = opening.finished(arguments.name_of(run), observer)
+        opened = opening.for_action(found, "predict", ask, observer)
+    finally:
+        arguments.conclude(observer, progress)
+    return Model(Predictor(opened, observer), observer, ask, progress)
+
+
+class Model:
+    """`load` makes one. Its worker starts at the first input, and lives until `close`."""
+
+    def __init__(
+        self, predictor: "Predictor", observer: Observer, yes: Consent, progress: Progress
+    ) -> None:
+        self.predictor, self.run_dir = predictor, predictor.opened.run.root
+        self._observer, self._ask, self._progress = observer, arguments.asking(yes), progress
+        weakref.finalize(self, predictor.close)
+
+    def __enter__(self) -> "Model":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<oarlock.Model of {self.predictor.recipe.name} in {self.run_dir}>"
+
+    def close(self) -> None:
+        """Free the worker's memory. A later input starts another."""
+        self.predictor.close()
+
+    def predict(
+        self,
+        inputs: Item | Iterable[Item],
+        *,
+        output: PathLike = ".",
+        options: Mapping[str, str] | None = None,
+    ) -> list[dict[str, Any]]:
+        """One result for each input, in order. That of a bad input has an "error".
+
+        Files, such as speech, go to `output` and replace nothing.
+        """
+        return list(self.stream(inputs, output=output, options=options))
+
+    def stream(
+        self,
+        inputs: Item | Iterable[Item],
+        *,
+        output: PathLike = ".",
+        options: Mapping[str, str] | None = None,
+    ) -> Iterator[dict[str, Any]]:
+        """The same, holding only one batch at a time."""
+        items = [inputs] if isinstance(inputs, str | os.PathLike | bytes) else inputs
+        folder = arguments.path_of(output) or Path.cwd()
+        try:
+            for answer in self.predictor.stream(self._feed(items), folder, options or {}):
+                yield answer.prediction
+        finally:
+            arguments.conclude(self._observer, self._progress)
+
+    def evaluate(self, data: PathLike, overrides: Overrides = ()) -> Result:
+        """Score new data, in any layout that the recipe reads."""
+        from oarlock import launch
+
+        def work(observer: Observer) -> Result:
+            given = arguments.overrides_of(overrides, {"data.path": data})
+            return launch.evaluate(str(self.run_dir), given, ask=self._ask, observer=observer)
+
+        return arguments.outcome(self._progress, work)
+
+    def export(self, output: PathLike | None = None, *, formats: Sequence[str] = ()) -> Result:
+        """Write the inference formats, and verify each. The result's `exports` lists them."""
+        from oarlock.exports import exporting
+
+        def work(observer: Observer) -> Result:
+            name, folder = str(self.run_dir), arguments.path_of(output)
+            return exporting.export(name, folder, formats=formats, ask=self._ask, observer=observer)
+
+        return arguments.outcome(self._progress, work)
+
+    def _feed(self, items: Iterable[object]) -> Iterator["Input"]:
+        from oarlock.using.feeds import Input, Reader
+
+        recipe = self.predictor.recipe
+        reader = Reader(recipe, self.predictor.remark)
+        for item in items:
+            if isinstance(item, str) or (recipe.predict_files and isinstance(item, os.PathLike)):
+                yield from reader.arguments([os.fspath(item)])
+            elif isinstance(item, os.PathLike):
+                yield from filter(None, reader.source(str(Path(item).absolute())))
+            elif isinstance(item, bytes) and recipe.predict_files:
+                yield Input(f"{len(item)} bytes", item)
+            else:  # such as the NaN that pandas makes of an empty cell
+                kind = "a path or bytes" if recipe.predict_files else "text"
+                message = f"the input is {type(item).__name__}, not {kind}"
+                yield Input(repr(item)[:80], fault=error("bad-input", message, "Convert it."))

@@ -1,0 +1,114 @@
+"""Train, check, resume and reproduce. Each gives a `Result`, whatever came of it."""
+
+from oarlock.config.composition import Composed, compose_config
+from oarlock.observer import Observer
+from oarlock.runs.result import Result
+
+from .arguments import (
+    Consent,
+    Overrides,
+    PathLike,
+    Progress,
+    RunLike,
+    asking,
+    name_of,
+    outcome,
+    overrides_of,
+    path_of,
+)
+
+# The core is imported only once the config is sound, so that a fault in it is told at once.
+
+
+def finetune(
+    recipe: PathLike | None,
+    overrides: Overrides = (),
+    *,
+    data: PathLike | None = None,
+    base: RunLike | None = None,
+    config_dir: PathLike | None = None,
+    stage: str | None = None,
+    stop_stage: str | None = None,
+    yes: Consent = False,
+    progress: Progress = True,
+) -> Result:
+    """Check, prepare, train, evaluate and package. Without `data`, the recipe's sample is used."""
+
+    def work(observer: Observer) -> Result:
+        composed = _composed(recipe, overrides, data, base, config_dir)
+        from oarlock import launch
+
+        return launch.finetune(
+            composed, stage=stage, stop_stage=stop_stage, ask=asking(yes), observer=observer
+        )
+
+    return outcome(progress, work)
+
+
+def check(
+    recipe: PathLike | None,
+    overrides: Overrides = (),
+    *,
+    data: PathLike | None = None,
+    base: RunLike | None = None,
+    config_dir: PathLike | None = None,
+    data_only: bool = False,
+    yes: Consent = False,
+    progress: Progress = True,
+) -> Result:
+    """Everything before training. With `data_only`, it only reads the data."""
+
+    def work(observer: Observer) -> Result:
+        composed = _composed(recipe, overrides, data, base, config_dir)
+        from oarlock import launch
+
+        return launch.check(composed, data_only=data_only, ask=asking(yes), observer=observer)
+
+    return outcome(progress, work)
+
+
+def resume(run: RunLike, *, yes: Consent = False, progress: Progress = True) -> Result:
+    """Continue a run from its last checkpoint."""
+    from oarlock import launch
+
+    return outcome(
+        progress, lambda seen: launch.resume(name_of(run), ask=asking(yes), observer=seen)
+    )
+
+
+def reproduce(
+    run: RunLike,
+    overrides: Overrides = (),
+    *,
+    data: PathLike | None = None,
+    config_dir: PathLike | None = None,
+    tolerance: float | None = None,
+    yes: Consent = False,
+    progress: Progress = True,
+) -> Result:
+    """Train a stored run again. The verdict is in the result's `reproduction`."""
+    from oarlock import launch
+    from oarlock.comparison.verdicts import TOLERANCE
+
+    def work(observer: Observer) -> Result:
+        return launch.reproduce(
+            name_of(run),
+            overrides_of(overrides, {"data.path": data}),
+            config_dir=path_of(config_dir),
+            tolerance=TOLERANCE if tolerance is None else tolerance,
+            ask=asking(yes),
+            observer=observer,
+        )
+
+    return outcome(progress, work)
+
+
+def _composed(
+    recipe: PathLike | None,
+    overrides: Overrides,
+    data: PathLike | None,
+    base: RunLike | None,
+    config_dir: PathLike | None,
+) -> Composed:
+    named = {"recipe": recipe, "data.path": data, "model.base": base}
+    return compose_config(overrides_of(overrides, named), path_of(config_dir))

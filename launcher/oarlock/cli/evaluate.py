@@ -1,0 +1,27 @@
+"""Score a run's model on new data, with the run's own environment and preprocessing."""
+
+from argparse import ArgumentParser, Namespace
+from functools import partial
+
+from oarlock import launch
+from oarlock.config import overrides
+from oarlock.terminal import summary
+from oarlock.terminal.progress import Display
+
+from . import options
+from .reply import Reply
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_run(parser)
+    parser.add_argument(
+        "overrides", nargs="*", metavar="KEY=VALUE", help="data.path=PATH, and how to read it"
+    )
+    options.add_consent(parser)
+
+
+def run(arguments: Namespace, display: Display) -> Reply:
+    given = overrides.parse([*arguments.overrides, *arguments.trailing])
+    ask = partial(options.ask, arguments, display)
+    result = launch.evaluate(arguments.run, given, ask=ask, observer=display)
+    return Reply.of_result(result, summary.of_evaluation(result))

@@ -1,0 +1,65 @@
+"""Answer over HTTP with a run's model, to this machine only, until Ctrl-C.
+
+This is `mlflow models serve` on the run's pyfunc model.
+"""
+
+import json
+import os
+import shlex
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from oarlock import locations
+from oarlock.protocol.errors import OarlockError
+from oarlock.protocol.findings import error
+from oarlock.terminal.progress import Display
+from oarlock.tracking import pyfunc, server, store
+from oarlock.using import opening
+
+from . import options
+from .reply import Reply
+
+_USUAL_PORT = 8000
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_run(parser)
+    parser.add_argument("--port", type=int, help=f"{_USUAL_PORT} or any free one by default")
+    options.add_consent(parser)
+
+
+def run(arguments: Namespace, display: Display) -> Reply:
+    found = opening.finished(arguments.run, display)
+    opened = opening.for_action(found, "predict", partial(options.ask, arguments, display), display)
+    port = server.choose_port(arguments.port, _USUAL_PORT)
+    url, log = (
+        f"http://{server.HOST}:{port}/invocations",
+        locations.cache() / f"logs/serve-{port}.log",
+    )
+    failure = error("serve-failed", "the model's server did not start", "The log says why.", log)
+    display.conclude()
+    display.say("Loading the model.")
+    os.environ.update(store.OFFLINE)
+    with suppress(KeyboardInterrupt), TemporaryDirectory(prefix="oarlock-") as scratch:
+        folder = Path(scratch, "model")
+        pyfunc.assemble(found, folder, run_id=found.run_id)
+        words = ["models", "serve", "--model-uri", str(folder), "--env-manager", "local"]
+        # MLflow looks for uvicorn on PATH. A killed server leaves its files in TMPDIR.
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+        with server.running(words, port, {"PATH": path, "TMPDIR": scratch}, failure) as process:
+            display.say(f"The model answers at {url} until you press Ctrl-C. For example:")
+            recipe = opened.config.recipe
+            display.say(_example(url, recipe.predict_example or recipe.example_input))
+            process.wait()
+            raise OarlockError(replace(failure, message="the model's server has stopped"))
+    return Reply.ok([], url=url)
+
+
+def _example(url: str, text: str) -> str:
+    body = json.dumps({"inputs": [text]}, ensure_ascii=False)
+    return shlex.join(["curl", url, "-H", "Content-Type: application/json", "-d", body])

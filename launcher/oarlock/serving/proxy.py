@@ -1,0 +1,109 @@
+"""The pyfunc model: it builds the logged lock, and keeps one worker alive in it."""
+
+import base64
+import binascii
+import logging
+import mimetypes
+import os
+import shutil
+import weakref
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import Any
+
+from mlflow.exceptions import MlflowException
+
+from oarlock.protocol.errors import OarlockError
+from oarlock.protocol.events import Event
+from oarlock.protocol.findings import error
+from oarlock.runs.folder import Run
+from oarlock.tracking import pyfunc
+from oarlock.using import opening
+from oarlock.using.feeds import Input
+from oarlock.using.predictor import Prediction, Predictor
+
+# With this set, callers can send a file's content only, and not its path on this machine.
+NO_PATHS = "OARLOCK_NO_PATHS"
+
+_LOG = logging.getLogger("oarlock")
+_SHOWN = 48
+_DATA_URI = "Send the file as data:TYPE;base64,CONTENT."
+
+
+class Proxy:
+    def __init__(self, data: Path) -> None:
+        run = Run(Path(mkdtemp(prefix="oarlock-model-")))
+        weakref.finalize(self, shutil.rmtree, run.root, ignore_errors=True)
+        with zipfile.ZipFile(data / pyfunc.RECORDS) as archive:
+            archive.extractall(run.root)
+        try:
+            run.model.symlink_to((data / pyfunc.WEIGHTS).absolute(), target_is_directory=True)
+        except OSError:  # Windows lets few users make links
+            shutil.copytree(data / pyfunc.WEIGHTS, run.model)
+        try:
+            self._predictor = Predictor(opening.as_stored(run, _log), _log)
+            weakref.finalize(self, self._predictor.close)
+            self._predictor.start()
+        except OarlockError as problem:
+            raise _for_mlflow(problem, is_the_caller_s=False) from None
+
+    def predict(self, data: Any, params: Mapping[str, str] | None = None) -> list[Prediction]:
+        """`data` is a table with one column. A file that the model makes comes as a data URI."""
+        options = {name: value for name, value in (params or {}).items() if value}
+        inputs = map(self._input, data.iloc[:, 0].tolist())
+        with TemporaryDirectory(prefix="oarlock-") as folder:
+            try:
+                answers = self._predictor.stream(inputs, Path(folder), options)
+                return [_with_files(answer.prediction, folder) for answer in answers]
+            except OarlockError as problem:
+                raise _for_mlflow(problem, is_the_caller_s=problem.exit_status in (2, 3)) from None
+
+    def _input(self, value: object) -> Input:
+        if not isinstance(value, str):
+            return Input("", fault=error("bad-input", "the input is empty, or no text", "Mend it."))
+        if not self._predictor.recipe.predict_files:
+            return Input(value)
+        heading, _, content = value.partition(",")
+        if not heading.startswith("data:"):
+            if os.environ.get(NO_PATHS) or len(value) > 4096:  # the longest path
+                message = f"the input is no data URI. {_DATA_URI}"
+                return Input(value[:_SHOWN], fault=error("bad-input", message, _DATA_URI))
+            return Input(value)
+        shown = f"{heading[:_SHOWN]},..."
+        try:
+            return Input(shown, base64.b64decode("".join(content.split()), validate=True))
+        except (binascii.Error, ValueError):
+            return Input(shown, fault=error("bad-input", "the content is not base64", _DATA_URI))
+
+
+def _with_files(prediction: Prediction, folder: str) -> Prediction:
+    def portable(key: str, value: Any) -> Any:
+        if key == "input" or not (isinstance(value, str) and value.startswith(folder + os.sep)):
+            return value
+        file = Path(value).resolve()
+        if not (file.is_relative_to(Path(folder).resolve()) and file.is_file()):
+            return value
+        kind = (mimetypes.guess_type(file)[0] or "application/octet-stream").replace("/x-", "/")
+        return f"data:{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"
+
+    return {key: portable(key, value) for key, value in prediction.items()}
+
+
+def _for_mlflow(problem: OarlockError, *, is_the_caller_s: bool) -> MlflowException:
+    """Its server answers 400 to a wrong parameter, and 500 to the rest."""
+    message = "\n".join(f"[{one.code}] {one.message}\n{one.fix or ''}" for one in problem.findings)
+    if is_the_caller_s:
+        refusal: MlflowException = MlflowException.invalid_parameter_value(message.strip())
+        return refusal
+    return MlflowException(message.strip())
+
+
+def _log(event: Event) -> None:
+    if event["type"] == "finding":
+        finding = event["finding"]
+        level = logging.INFO if finding["severity"] == "note" else logging.WARNING
+        _LOG.log(level, "[%s] %s", finding["code"], finding["message"])
+    elif event["type"] == "progress" and not event.get("total"):  # only while it builds
+        _LOG.warning("%s", event["detail"])

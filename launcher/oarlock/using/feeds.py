@@ -1,0 +1,142 @@
+"""Where inputs come from: arguments, files, folders and standard input."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from io import BufferedIOBase
+from itertools import chain
+from pathlib import Path
+from typing import cast
+
+from oarlock.protocol.config import Recipe
+from oarlock.protocol.errors import Refused, UsageError
+from oarlock.protocol.findings import Finding, error, note, some_of, warning
+from oarlock.protocol.folders import folder_entries
+
+from . import lines, tables
+from .lines import Line, Report
+
+STANDARD_INPUT = "-"
+
+_LISTS = (".txt", ".list", ".lst", *tables.TABLES, *tables.RECORDS)
+_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Input:
+    text: str  # as it was given, and as its result shows it
+    content: bytes | Path | None = None  # a file's, where the text does not lead to it
+    file: str | None = None  # what listed it
+    line: int | None = None
+    names_source: bool = False
+    fault: Finding | None = None
+
+
+# None says that nothing more has arrived for now, so that a batch need not wait to fill.
+Feed = Iterable[Input | None]
+
+
+@dataclass(frozen=True)
+class Reader:
+    recipe: Recipe
+    report: Report
+    column: str | None = None
+
+    def arguments(self, texts: Iterable[str]) -> Iterator[Input]:
+        """Text stays text. For a recipe that reads files, a folder stands for those in it."""
+        for text in texts:
+            if self.recipe.predict_files and os.path.isdir(text):  # noqa: PTH112
+                yield from self._files_in(Path(text))
+                continue
+            if not self.recipe.predict_files and _names_a_list(text):
+                fix = f"To read the inputs from it, write --input {text}"
+                self.report(warning("read-as-text", f'"{text}" is taken as the text itself', fix))
+            yield Input(text)
+
+    def source(self, name: str) -> Feed:
+        """A file with an input on each line, a table, a folder, or standard input."""
+        path = Path(name)
+        if name == STANDARD_INPUT:
+            return self._standard_input()
+        if self.recipe.predict_files and (path.is_dir() or self._is_an_input(path)):
+            return self.arguments([name])
+        if path.is_dir():
+            listed = chain.from_iterable(map(self._listed_in, self._found(path, _LISTS)))
+            return (one and replace(one, names_source=True) for one in listed)
+        return self._listed_in(path)
+
+    def _is_an_input(self, file: Path) -> bool:
+        return file.suffix.lower() in self.recipe.predict_files
+
+    def _files_in(self, folder: Path) -> Iterator[Input]:
+        return (Input(str(file)) for file in self._found(folder, self.recipe.predict_files))
+
+    def _found(self, folder: Path, suffixes: Iterable[str]) -> Iterator[Path]:
+        wanted, count = tuple(suffixes), 0
+        others: dict[str, None] = {}
+        for file in _walk(folder, set()):
+            if file.suffix.lower() in wanted:
+                count += 1
+                yield file
+            else:
+                others[file.suffix or "no suffix"] = None
+        if not count:
+            message = f"the folder has no file that ends in {some_of(wanted, _NAMED)}"
+            raise Refused(error("no-inputs", message, "Check the path.", folder))
+        if others:
+            message = f"other files were left out: {some_of(list(others), _NAMED)}"
+            self.report(note("other-files", message, "Name a file itself to use it.", folder))
+
+    def _standard_input(self) -> Iterator[Input | None]:
+        file, stream = Path("<stdin>"), cast(BufferedIOBase, sys.stdin.buffer)
+        for block in lines.blocks(stream, file, self.report):
+            yield from self._inputs(block, file)
+            yield None
+
+    def _listed_in(self, file: Path) -> Iterator[Input | None]:
+        suffix = file.suffix.lower()
+        if suffix == ".json" or (self.column and suffix not in (*tables.TABLES, *tables.RECORDS)):
+            message = "inputs are read from plain lines, or from a column of .csv, .tsv or .jsonl"
+            raise UsageError(error("no-column", message, "Save it as one of those.", file))
+        try:
+            with file.open("rb") as stream:
+                read: Iterable[Line] = chain.from_iterable(lines.blocks(stream, file, self.report))
+                if suffix in tables.TABLES:
+                    read = tables.cells(read, file, self.column)
+                elif suffix in tables.RECORDS:
+                    read = tables.values(read, file, self.column)
+                yield from self._inputs(read, file)
+        except OSError as problem:
+            message = f"the file cannot be read: {problem.strerror}"
+            fix = "Check its path and its permissions."
+            raise Refused(error("unreadable-file", message, fix, file)) from None
+
+    def _inputs(self, read: Iterable[Line], file: Path) -> Iterator[Input]:
+        for line in read:
+            if not (line.fault or line.text.strip()):
+                self.report(note("blank-lines", "blank lines are no inputs", None, file))
+                continue
+            text, content = line.text, None
+            if self.recipe.predict_files and not line.fault:
+                text = text.strip()
+                content = _beside(file, text)
+            yield Input(text, content, str(file), line.number, fault=line.fault)
+
+
+def _beside(listing: Path, text: str) -> Path | None:
+    """A list's paths start from its own folder, or else from the current one."""
+    spellings = dict.fromkeys([text, text.strip('"').replace("\\", "/")])  # as Windows copies them
+    paths = (folder / one for one in spellings for folder in (listing.parent, Path()))
+    return next((path.absolute() for path in paths if os.path.isfile(path)), None)  # noqa: PTH113
+
+
+def _names_a_list(text: str) -> bool:
+    return text.lower().endswith((*_LISTS, os.sep)) and os.path.exists(text)  # noqa: PTH110
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    if (real := folder.resolve()) not in seen:  # a link may lead back
+        seen.add(real)
+        for entry in folder_entries(folder):
+            yield from _walk(entry, seen) if entry.is_dir() else [entry]

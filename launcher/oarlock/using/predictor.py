@@ -1,0 +1,202 @@
+"""One result for each input, in order, however many there are."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Lock
+from typing import Any
+
+from oarlock.observer import Observer, shown
+from oarlock.protocol import events
+from oarlock.protocol.config import Recipe
+from oarlock.protocol.errors import INTERRUPTED_EXIT, OarlockError, Refused, UsageError
+from oarlock.protocol.findings import Finding, error, note
+from oarlock.protocol.records import from_json
+from oarlock.runs.result import Result
+from oarlock.spelling import suggestion
+
+from .feeds import Feed, Input
+from .opening import Opened
+from .session import Session
+
+Prediction = dict[str, Any]
+
+_BATCH, _BATCH_OF_OLDER_CODE = 64, 2048  # older code loads the model for each
+_CHARACTERS_A_BATCH = 1 << 20
+_MOST_FAULTS = 100
+
+
+@dataclass(frozen=True)
+class Answer:
+    prediction: Prediction
+    faults: list[Finding] = field(default_factory=list)
+
+
+Take = Callable[[Answer], None]
+
+
+class Predictor:
+    """Threads may share one: their batches take turns."""
+
+    def __init__(self, opened: Opened, observer: Observer) -> None:
+        self.opened, self.recipe = opened, opened.config.recipe
+        self._observer, self._session, self._turn = observer, Session(opened), Lock()
+        self._remarks: dict[Finding, None] = {}
+
+    def remark(self, finding: Finding) -> None:
+        """Show a note or a warning, once."""
+        if finding not in self._remarks:
+            self._remarks[shown([finding], self._observer)[0]] = None
+
+    def start(self) -> None:
+        """Load the model now, and not at the first input."""
+        if self._session.keeps_alive:
+            self._ask([], Path.cwd(), {}, 0, lambda _: None)
+
+    def close(self) -> None:
+        self._session.close()
+
+    def stream(self, feed: Feed, output: Path, options: Mapping[str, str]) -> Iterator[Answer]:
+        for done, batch in self._batches(feed, options):
+            answers: list[Answer] = []
+            self._ask(batch, output, options, done, answers.append)
+            yield from answers
+
+    def tally(
+        self,
+        feed: Feed,
+        output: Path,
+        options: Mapping[str, str],
+        take: Callable[[Prediction], None],
+    ) -> Result:
+        """Hand each prediction on as it comes, and sum up. What was answered is never lost."""
+        result, faults, bad = Result("ok", 0), list[Finding](), 0
+
+        def count(answer: Answer) -> None:
+            nonlocal bad
+            take(answer.prediction)
+            bad += "error" in answer.prediction
+            faults.extend(answer.faults if bad <= _MOST_FAULTS else ())
+
+        try:
+            for done, batch in self._batches(feed, options):
+                self._ask(batch, output, options, done, count)
+                detail = f"{done + len(batch):,} inputs"
+                self._observer(events.make("progress", unit="inputs", detail=detail))
+            if bad:
+                raise Refused()
+        except OarlockError as problem:
+            result = Result.of_error(problem)
+        except KeyboardInterrupt:
+            result = Result("interrupted", INTERRUPTED_EXIT)
+        if bad > _MOST_FAULTS:
+            message = (
+                f"{bad:,} inputs were bad; only the first {_MOST_FAULTS} are listed as findings"
+            )
+            self.remark(note("bad-inputs", message, "The result of each has its error."))
+        findings = [*self.opened.findings, *self._remarks, *faults, *result.findings]
+        run = self.opened.run
+        return replace(result, findings=findings, run_id=run.run_id, run_dir=str(run.root))
+
+    def _batches(self, feed: Feed, options: Mapping[str, str]) -> Iterator[tuple[int, list[Input]]]:
+        """Each with the number of inputs before it."""
+        verify_options(options, self.recipe)
+        most = _BATCH if self._session.keeps_alive else _BATCH_OF_OLDER_CODE
+        done, size = 0, 0
+        batch: list[Input] = []
+        try:
+            for one in feed:
+                if one:
+                    batch.append(one)
+                    size += len(one.content if isinstance(one.content, bytes) else one.text)
+                if batch and (not one or len(batch) == most or size >= _CHARACTERS_A_BATCH):
+                    yield done, batch
+                    done, size, batch = done + len(batch), 0, []
+        except OarlockError:
+            if batch:  # the inputs before a file that cannot be read
+                yield done, batch
+            raise
+        if batch:
+            yield done, batch
+
+    def _ask(
+        self,
+        batch: Sequence[Input],
+        output: Path,
+        options: Mapping[str, str],
+        done: int,
+        take: Take,
+    ) -> None:
+        pairing = _Pairing(batch, done, take, self.remark, numbers=self._session.keeps_alive)
+        sound = [one for one in batch if not one.fault]
+        with self._turn, TemporaryDirectory(prefix="oarlock-") as scratch:
+            texts = [_text(one, Path(scratch, f"input-{n}")) for n, one in enumerate(sound)]
+            places = {"output_dir": str(output), "working_dir": str(Path.cwd())}
+            if sound or not batch:
+                self._session.exchange(
+                    {"inputs": texts, "options": dict(options), **places}, pairing
+                )
+        pairing.answer_the_unsent()
+
+
+class _Pairing:
+    """Gives each of the worker's results to its input, between those that were never sent."""
+
+    def __init__(
+        self,
+        batch: Sequence[Input],
+        done: int,
+        take: Take,
+        remark: Callable[[Finding], None],
+        *,
+        numbers: bool,
+    ) -> None:
+        self._waiting = deque(enumerate(batch, done + 1))
+        self._take, self._remark, self._numbers = take, remark, numbers
+        self._faults: list[Finding] = []
+
+    def __call__(self, event: events.Event) -> None:
+        if event["type"] == "finding":
+            finding = from_json(Finding, event["finding"])
+            (self._faults.append if finding.severity == "error" else self._remark)(finding)
+        elif event["type"] == "prediction":
+            self.answer_the_unsent()
+            number, one = self._waiting.popleft()
+            faults, self._faults = [self._placed(f, number, one) for f in self._faults], []
+            self._take(Answer(_about(one, event["value"]), faults))
+
+    def answer_the_unsent(self) -> None:
+        while self._waiting and (fault := self._waiting[0][1].fault):
+            one = self._waiting.popleft()[1]
+            self._take(Answer(_about(one, {"error": fault.message}), [fault]))
+
+    def _placed(self, fault: Finding, number: int, one: Input) -> Finding:
+        if one.file:
+            named = f"{one.text}: " if fault.file else ""
+            return replace(fault, message=named + fault.message, file=one.file, line=one.line)
+        if isinstance(one.content, bytes) or (self._numbers and not fault.file):
+            return replace(fault, message=f"input {number}: {fault.message}", file=None)
+        return fault
+
+
+def verify_options(options: Mapping[str, str], recipe: Recipe) -> None:
+    known = recipe.predict_options
+    if unknown := [name for name in options if name not in known]:
+        listed = "".join(f"\n{name}: {description}" for name, description in known.items())
+        message = f"this run's predict has no option {unknown[0]}{listed}"
+        fix = suggestion(unknown[0], known, "It has") if known else "Leave --set out."
+        raise UsageError(error("usage", message, fix))
+
+
+def _text(one: Input, spare: Path) -> str:
+    if isinstance(one.content, bytes):
+        spare.write_bytes(one.content)
+        return str(spare)
+    return str(one.content or one.text)
+
+
+def _about(one: Input, values: Prediction) -> Prediction:
+    source = {"source": f"{one.file}:{one.line}"} if one.names_source else {}
+    return {"input": one.text, **{k: v for k, v in values.items() if k != "input"}, **source}
