@@ -1,16 +1,24 @@
 """Runs that each released format version stored. scripts/store_runs.py makes them."""
 
 import tarfile
+from pathlib import Path
 
 import pytest
 
 from oarlock import launch
-from oarlock.comparison.verdicts import TOLERANCE
+from oarlock.comparison import curves
+from oarlock.config import overrides
 from oarlock.runs import lookup
-from oarlock.runs.folder import MANIFEST_VERSION
+from oarlock.runs.folder import MANIFEST_VERSION, Run
 from scripts.store_runs import PLACE, relocate
-from tests.support import ROOT
+from tests.support import ROOT, TINY
 from tests.support.command import oarlock
+
+
+def losses_of(run):
+    losses = [values[curves.LOSS] for step, values in sorted(curves.of_run(run).items()) if step]
+    assert len(losses) == 20
+    return losses
 
 
 @pytest.mark.parametrize("version", range(1, MANIFEST_VERSION + 1))
@@ -27,14 +35,24 @@ def test_a_stored_run_is_shown_resumed_and_reproduced(version, mlflow, tmp_path,
     assert shown["metrics"]["dev/error"] == pytest.approx(0.3164, abs=1e-4)
     assert interrupted.result().status == "interrupted"
 
+    assert launch.predict(finished.run_id, ["a"], tmp_path).predictions[0]["label"] == "A"
+    # Its recipe cannot load its own model, which today's worker notices.
+    points = overrides.parse([f"data.path={TINY / 'points.txt'}"])
+    codes = [one.code for one in launch.evaluate(finished.run_id, points).findings]
+    assert (codes[0], "other-weights" in codes) == ("installed-code", True)
+
     resumed = launch.resume(interrupted.run_id)
-    assert resumed.metrics == pytest.approx(shown["metrics"], rel=TOLERANCE)
+    assert losses_of(interrupted) == pytest.approx(losses_of(finished), rel=1e-5)
     assert [one.code for one in resumed.findings if one.severity != "note"] == []
     losses = mlflow().get_metric_history(interrupted.run_id, "train/loss")
     assert sorted(one.step for one in losses) == list(range(1, 21))
 
     again = launch.reproduce(finished.run_id)
-    # On another kind of processor than the one that made the archive, the last bits may differ.
-    assert again.reproduction["verdict"] in ("identical", "within-tolerance")
+    repeated = Run(Path(again.run_dir))
+    assert losses_of(repeated) == pytest.approx(losses_of(finished), rel=1e-5)
     if again.reproduction["verdict"] == "identical":
         assert resumed.weights_sha256 == shown["weights_sha256"]
+    else:
+        # The bias before this recipe's batch norm gets only rounding errors as its gradient, and
+        # Adam follows them. So its dev error, unlike its losses, depends on the kind of processor.
+        assert again.reproduction["other_arithmetic"]
