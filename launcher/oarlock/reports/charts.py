@@ -11,6 +11,8 @@ LEFT, RIGHT, TOP, BOTTOM = 46, 328, 22, 166
 
 _COLUMNS, _MOST_DOTS = 140, 30
 _LOG_RATIO, _LEAST_PLAIN = 1000, 1e-4
+_FLAT = 0.002  # within less of a range, ticks would need more digits than they have room for
+_LARGEST = 1e300  # an axis needs room beyond its values
 _LETTER_WIDTH = 6.5
 
 
@@ -111,12 +113,15 @@ def _chart(name: str, series: Series, across: _Scale, best_step: int | None) -> 
 
 
 def _axis(low: float, high: float, *, may_be_log: bool) -> tuple[_Scale, list[Tick]]:
+    low, high = (
+        max(-_LARGEST, min(_LARGEST, one)) * (abs(one) > 1 / _LARGEST) for one in (low, high)
+    )
     if may_be_log and low > 0 and high / low > _LOG_RATIO:
         first, last = math.floor(math.log10(low)), math.ceil(math.log10(high))
         scale = _Scale(first, last, BOTTOM, TOP, is_log=True)
         values = [10.0**power for power in range(first, last + 1, math.ceil((last - first) / 5))]
         return scale, [Tick(scale(one), _short(one)) for one in values]
-    if high - low <= abs(high) * 1e-4:
+    if high - low <= abs(high) * _FLAT:
         margin = abs(high) / 10 or 1
         low, high = (low - margin if low else 0), high + margin
     stride = _stride((high - low) / 4)

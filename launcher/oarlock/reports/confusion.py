@@ -33,7 +33,8 @@ def matrix(view: ConfusionView) -> Matrix:
     mistakes = [Tally(*pair, count) for pair, count in counts.most_common() if pair[0] != pair[1]]
     confused = (label for one in mistakes for label in (one.actual, one.predicted))
     everything = list(dict.fromkeys([*confused, *totals]))
-    labels, rows = sorted(everything[:_MOST_LABELS]), []
+    labels = sorted(everything[:_MOST_LABELS])
+    rows: list[list[Cell]] = []
     for actual in labels:
         row = [counts[actual, predicted] for predicted in labels]
         row += [totals[actual] - sum(row)] if len(everything) > len(labels) else []

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from oarlock.protocol.config import Metric
 
+from .wording import number
+
 _BEFORE = "before/"
 _HEADLINES, _MOST_SCORES, _MOST_LABELS, _MOST_MEASURES = 4, 60, 30, 6
 _WEAKNESS = "f1"
@@ -19,13 +21,16 @@ class Score:
 
     @property
     def change(self) -> str:
+        """A difference for scores that rise towards 1, and a ratio for errors."""
         if self.before is None:
             return ""
         if self.after == self.before:
             return "no change"
         is_share = self.goal != "min" and 0 <= self.before <= self.after <= 1
         if is_share or self.goal == "max" or self.before <= 0:
-            return f"{self.after - self.before:+.3g}".replace("-", "−", self.after < self.before)
+            return (
+                f"{'+' if self.after > self.before else '−'}{number(abs(self.after - self.before))}"
+            )
         return f"{self.after / self.before - 1:+,.1%}".replace("-", "−")
 
     @property

@@ -68,8 +68,9 @@ def _outcome(record: Record) -> str:
     name, metrics = record.job.config.recipe.metric.name, record.result.metrics
     history, sentences = record.history, []
     if name in metrics and f"before/{name}" in metrics:
-        change = f"from {number(metrics[f'before/{name}'])} to {number(metrics[name])}"
-        sentences.append(f"{name} went {change}.")
+        before, after = number(metrics[f"before/{name}"]), number(metrics[name])
+        change = f"stayed at {after}" if before == after else f"went from {before} to {after}"
+        sentences.append(f"{name} {change}.")
     if history.best_step is not None:
         sentences.append(
             f"The model is that of step {history.best_step:,} of {history.last_step:,}."

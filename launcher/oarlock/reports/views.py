@@ -45,7 +45,7 @@ def sections(run: Run, templates: Environment) -> list[Markup]:
 
 def _loose_sounds(run: Run) -> AudioView:
     """For a recipe that wrote no views: NAME.before.wav goes beside NAME.after.wav."""
-    rows = defaultdict(list)
+    rows: dict[str, list[Sound]] = defaultdict(list)
     for file in sorted(run.samples.glob("*")):
         if file.suffix in _SOUND_SUFFIXES:
             name, _, version = file.stem.rpartition(".")

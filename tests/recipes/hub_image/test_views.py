@@ -1,0 +1,28 @@
+import numpy as np
+from PIL import Image
+
+from oarlock.protocol.views import INDEX
+from oarlock.worker import read_json
+from recipes.hub_image import views
+from recipes.hub_image.dataset import Photo
+
+
+def test_the_surest_mistakes_come_first_with_their_own_pictures(photos, tmp_path):
+    named = [("red", 0), ("red", 1), ("blue", 0), ("blue", 1), ("blue", "gone")]
+    some = [Photo(photos / label / f"photo {n}.png", label, (30, 24)) for label, n in named]
+    chances = [[0.01, 0.99], [0.6, 0.4], [0.1, 0.9], [0.7, 0.3], [0.2, 0.8]]
+    views.add(tmp_path, "dev", some, np.log(chances), ["blue", "red"])
+    matrix, gallery = read_json(tmp_path / INDEX)["views"]
+    assert [one["count"] for one in matrix["tallies"]] == [1, 2, 1, 1]
+    assert [(one["title"], *one["details"]) for one in gallery["pictures"]] == [
+        ("red, 90%", "labelled blue", "blue/photo 0.png"),
+        ("blue, 60%", "labelled red", "red/photo 1.png"),
+    ]
+    with Image.open(tmp_path / gallery["pictures"][0]["file"]) as thumbnail:
+        assert np.asarray(thumbnail).mean(axis=(0, 1)).argmax() == 2
+
+
+def test_a_run_without_mistakes_shows_what_it_is_least_sure_of(tune):
+    matrix, gallery = read_json(tune().run().context.run.samples / INDEX)["views"]
+    assert [one["actual"] == one["predicted"] for one in matrix["tallies"]] == [True] * 3
+    assert (gallery["title"], len(gallery["pictures"])) == ("Least sure in dev", 3)
