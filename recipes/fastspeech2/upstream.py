@@ -162,7 +162,8 @@ def traceable(model: Any) -> Iterator[None]:
     """The same arithmetic, in operations that make a static graph which paddle2onnx converts.
 
     `masked_fill` compares sizes that a graph does not know yet, and fails. The length regulator
-    fills a matrix in a loop over the phones, and the positions' table is filled by slices.
+    fills a matrix in a loop over the phones, and the positions' table is filled by slices. A
+    conformer's stored table makes Paddle Inference crash as it loads the graph.
     """
     import paddle
     from paddlespeech.t2s.modules.predictor import duration_predictor, variance_predictor
@@ -178,20 +179,30 @@ def traceable(model: Any) -> Iterator[None]:
         is_own = paddle.logical_and(frames < ends, frames >= ends - durations.unsqueeze(1))
         return paddle.matmul(is_own.astype(encodings.dtype), encodings)
 
-    @paddle.jit.not_to_static  # type: ignore[untyped-decorator]
+    def waves(places: Any) -> Any:
+        angles = places.astype("float32").reshape([-1, 1, 1]) * paddle.assign(rates)
+        return paddle.concat([angles.sin(), angles.cos()], axis=2).reshape([1, -1, width])
+
     def extend_pe(layer: Any, values: Any) -> None:
-        places = paddle.arange(0, paddle.shape(values)[1], dtype="float32")
-        angles = places.reshape([-1, 1, 1]) * paddle.assign(rates)
-        waves = paddle.concat([paddle.sin(angles), paddle.cos(angles)], axis=2)
-        layer.pe = waves.reshape([1, -1, layer.d_model])
+        layer.pe = waves(paddle.arange(0, paddle.shape(values)[1]))
+
+    def with_relative_places(layer: Any, values: Any) -> tuple[Any, Any]:
+        length = paddle.shape(values)[1].astype("int64")
+        return values * layer.xscale, waves(length - 1 - paddle.arange(0, 2 * length - 1))
 
     # Computed here, since a last bit of difference in a rate grows with the position.
     width = model.duration_predictor.conv[0][0].weight.shape[1]
     exponents = paddle.arange(0, width, 2, "float32") * -(math.log(10000.0) / width)
     rates = paddle.exp(exponents).reshape([1, -1, 1]).numpy()
     with ExitStack() as stack:
-        for module in (attention, duration_predictor, variance_predictor):
-            stack.enter_context(mock.patch.object(module, "masked_fill", masked_fill))
-        stack.enter_context(mock.patch.object(model.length_regulator, "expand", expand))
-        stack.enter_context(mock.patch.object(embedding.PositionalEncoding, "extend_pe", extend_pe))
+        for owner, name, function in (
+            (attention, "masked_fill", masked_fill),
+            (duration_predictor, "masked_fill", masked_fill),
+            (variance_predictor, "masked_fill", masked_fill),
+            (model.length_regulator, "expand", expand),
+            (embedding.PositionalEncoding, "extend_pe", extend_pe),
+            (embedding.RelPositionalEncoding, "forward", with_relative_places),
+        ):
+            # Paddle would rewrite each from its source, and so lose the variables around it.
+            stack.enter_context(mock.patch.object(owner, name, paddle.jit.not_to_static(function)))
         yield

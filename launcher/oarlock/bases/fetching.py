@@ -1,12 +1,13 @@
 """Get a base into the cache, once. One that is there needs no network."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from oarlock import locations
-from oarlock.locking import exclusively
+from oarlock.locking import claim, exclusively
 from oarlock.observer import Observer
 from oarlock.protocol import events
 from oarlock.protocol.config import Recipe
@@ -18,6 +19,9 @@ from oarlock.redaction import without_credentials
 from . import archives, carried, checksums, sources, transfer
 from .sources import RemoteFile
 
+MARKER = ".complete.json"
+
+_UNPACKED = "unpacked"
 _NOT_FOUND = 404
 _NO_SUCH_REPOSITORY = (401, 403, 404)
 
@@ -34,7 +38,7 @@ class CachedBase:
 
     @property
     def marker(self) -> Path:
-        return self.folder / ".complete.json"
+        return self.folder / MARKER
 
     @property
     def is_archive(self) -> bool:
@@ -43,7 +47,7 @@ class CachedBase:
     @property
     def path(self) -> Path:
         """What the recipe reads."""
-        return self.folder / "unpacked" if self.is_archive else self.folder
+        return self.folder / _UNPACKED if self.is_archive else self.folder
 
     def is_complete(self) -> bool:
         try:
@@ -59,6 +63,7 @@ def locate(name: str, recipe: Recipe) -> CachedBase:
 
 def fetch(name: str, recipe: Recipe, observer: Observer) -> Path:
     base = locate(name, recipe)
+    claim(base.folder)
     if base.is_complete():
         return base.path
     with exclusively(base.folder / ".lock", observer, "waiting for another launch's download"):
@@ -69,8 +74,21 @@ def fetch(name: str, recipe: Recipe, observer: Observer) -> Path:
                 _unpack(base, observer)
             kept = (one for one in base.path.rglob("[!.]*") if one.is_file())
             sizes = {str(one.relative_to(base.folder)): one.stat().st_size for one in kept}
-            write_json(base.marker, {"version": 1, "sizes": sizes})
+            write_json(base.marker, {"version": 1, "sizes": sizes, "has_receipts": True})
     return base.path
+
+
+def put_by_hand(folder: Path) -> list[Path]:
+    """The files of a cached base that Oarlock did not download, and so may not get again."""
+    with suppress(OSError, ValueError):
+        if "has_receipts" not in read_json(folder / MARKER):  # an older one does not say
+            return []
+    files = (one for one in folder.glob("[!.]*") if one.name != _UNPACKED)
+    return sorted(one for one in files if not _receipt(one).exists())
+
+
+def _receipt(file: Path) -> Path:
+    return file.with_name(f".{file.name}.fetched")
 
 
 def carry(name: str, recipe: Recipe, folder: Path, observer: Observer) -> None:
@@ -113,6 +131,8 @@ def _obtain(base: CachedBase, file: RemoteFile, recipe: Recipe, observer: Observ
         fix = wrong.fix if source == partial else "Replace or remove the file."
         message = f"{file.name} of the base {base.name} is not the right file\n{wrong}"
         raise SetupError(error("wrong-download", message, fix, target)) from None
+    if source == partial:
+        _receipt(target).touch()
     source.replace(target)
 
 

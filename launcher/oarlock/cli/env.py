@@ -43,7 +43,10 @@ def configure(parser: ArgumentParser) -> None:
 
 def add_name(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "name", nargs="?", help="an environment, a recipe or a folder; all that ship by default"
+        "name",
+        nargs="?",
+        metavar="ENVIRONMENT",
+        help="its name, a recipe or a folder; all that ship by default",
     )
 
 
@@ -59,9 +62,11 @@ def named(name: str | None) -> list[Declaration]:
     if name is None:
         return [declaration.load(folder) for folder in declaration.bundled_folders()]
     name = name.removeprefix("recipe=")
-    if name in recipes.available() or (locations.user_path(name) / recipes.FILE).is_file():
-        recipe = recipes.find(name)
-        return [declaration.find(recipe.document()["recipe"]["environment"], recipe.path)]
+    path = locations.user_path(name)
+    is_shipped = name in (folder.name for folder in declaration.bundled_folders())
+    is_own = (path / recipes.FILE).is_file() or path.name == recipes.FILE
+    if name in recipes.available() or is_own or (name in recipes.nearby() and not is_shipped):
+        return [recipes.find(name).environment()]
     return [declaration.find(name, Path.cwd())]
 
 

@@ -53,13 +53,13 @@ def _summary(result: Result) -> Iterator[Text]:
         (
             Path(one["files"][0]).name,
             f"{one['bytes'] / 1e6:.1f} MB",
-            f"{one['cases']} {one['inputs']}",
+            f"{one['cases']}, {one['inputs']}",
             f"{one['difference']:.1e}",
             f"{one['relative_difference']:.1e}",
             f"{one['tolerance']:.0e}",
         )
         for one in result.exports
     ]
-    yield from text.table([("file", "size", "inputs", "difference", "relative", "allowed"), *rows])
+    yield from text.table([("file", "size", "cases", "difference", "relative", "allowed"), *rows])
     yield text.plain(f"\nVerified, and written to {text.short_path(result.output)}", "bold")
     yield text.plain(f"Its {DESCRIPTION} says how to prepare the inputs and read the outputs.")

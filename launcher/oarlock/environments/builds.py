@@ -4,24 +4,28 @@ import os
 import shutil
 import subprocess
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from oarlock import locations
-from oarlock.locking import exclusively
+from oarlock.locking import claim, claim_cache, exclusively
 from oarlock.observer import Observer
 from oarlock.protocol import events, system
 from oarlock.protocol.errors import SetupError
-from oarlock.protocol.files import file_sha256, json_sha256, write_json
+from oarlock.protocol.files import file_sha256, json_sha256, write_json, write_text
 from oarlock.protocol.findings import error
+from oarlock.protocol.layout import RunLayout
 
 from . import interpreters, libraries, locks, toolchain, uv, variants
-from .declaration import Declaration
+from .declaration import Declaration, bundled_folders
 from .downloads import InstallProgress
 from .interpreters import Interpreter
 from .variables import isolated_variables
 
 STAGE = "environment"
+MARKER = "oarlock-complete.json"
+USERS = "oarlock_users"  # a folder that names each lock of a user's own that the build serves
 
 _IMPORT_ALL = "import importlib, sys; [importlib.import_module(name) for name in sys.argv[1:]]"
 
@@ -41,7 +45,7 @@ class Environment:
     @property
     def marker(self) -> Path:
         """Written last, so that a build that was killed doesn't count."""
-        return self.root / "oarlock-complete.json"
+        return self.root / MARKER
 
     @property
     def is_built(self) -> bool:
@@ -57,13 +61,20 @@ class Environment:
         return self.root.with_name(self.root.name + suffix)
 
 
+def folder() -> Path:
+    return locations.cache() / "envs"
+
+
 def locate(declaration: Declaration, variant: str, interpreter: Interpreter) -> Environment:
     """Where this lock is built for this interpreter, whether or not it has been."""
     lock_sha256 = file_sha256(declaration.lock(variant))
     constraints = file_sha256(declaration.build_constraints) if declaration.build_requires else ""
     python = [interpreter.path, interpreter.version, interpreter.platform]
     key = json_sha256([lock_sha256, constraints, *python])[:12]
-    root = locations.cache() / "envs" / f"{declaration.name}-{variant}-py{interpreter.minor}-{key}"
+    ending = f"-py{interpreter.minor}-{key}"
+    root = folder() / f"{declaration.name}-{variant}{ending}"
+    if not (root / MARKER).exists():  # one lock under two names is built once
+        root = min((one.parent for one in folder().glob(f"*{ending}/{MARKER}")), default=root)
     return Environment(declaration, variant, interpreter, lock_sha256, root)
 
 
@@ -78,6 +89,7 @@ def ensure(
 ) -> Environment:
     """The built environment. One that is complete is returned without calling uv.
 
+    `oarlock clean` leaves it alone for as long as this process lives.
     `prefer_python`, such as 3.11, counts if it is installed and the declaration allows it.
     """
     started = time.monotonic()
@@ -90,6 +102,8 @@ def ensure(
         observer(events.make("progress", detail=f"downloading Python {declaration.python}"))
         interpreter = interpreters.download(declaration.python, locations.cache())
     environment = locate(declaration, variant, interpreter)
+    claim_cache()
+    claim(environment.root)
     status = "cached"
     if not environment.is_built:
         toolchain.verify(declaration, interpreter)
@@ -97,10 +111,22 @@ def ensure(
             if not environment.is_built:
                 _build(environment, observer)
                 status = "ran"
+    _record_user(environment)
     detail = f"{declaration.name} ({variant}), Python {interpreter.version}"
     seconds = round(time.monotonic() - started, 2)
     observer(events.make("stage", name=STAGE, status=status, seconds=seconds, detail=detail))
     return environment
+
+
+def _record_user(environment: Environment) -> None:
+    """Nothing else says where a user's locks are, by which `oarlock clean` tells the outdated."""
+    declared = environment.declaration
+    lock = str(declared.lock(environment.variant).absolute())
+    record = environment.root / USERS / json_sha256(lock)[:12]
+    is_a_run_s = RunLayout(declared.folder.parent).job.exists()
+    if not (is_a_run_s or declared.folder in bundled_folders() or record.exists()):
+        with suppress(OSError):  # a cache that is shared, and cannot be written
+            write_text(record, lock)
 
 
 def _build(environment: Environment, observer: Observer) -> None:

@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import signal
+import stat
 import subprocess
 import sys
 from contextlib import suppress
@@ -14,6 +15,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 _PR_SET_PDEATHSIG = 1
+_LOCKED_BYTES = 1 << 30
 _PAGE_CACHE = ("active_file", "inactive_file")
 
 # Per distribution family: the installer, the compilers' package and the Python headers' package.
@@ -61,6 +63,43 @@ def venv_python(venv: Path) -> Path:
 
 def cuda_driver_library() -> str:
     return "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+
+
+def lock_shared(descriptor: int) -> None:
+    """Wait for a lock that others may hold too. It lasts until the file is closed."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        # Its locks are all exclusive, so each process takes a byte of its own.
+        os.lseek(descriptor, os.getpid() % _LOCKED_BYTES, os.SEEK_SET)
+        msvcrt.locking(descriptor, msvcrt.LK_LOCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+
+
+def lock_alone(descriptor: int) -> None:
+    """Raises `OSError` at once if anyone holds the file through `lock_shared` or this."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, _LOCKED_BYTES)
+    else:
+        import fcntl
+
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def bytes_on_disk(status: os.stat_result) -> int:
+    return status.st_size if sys.platform == "win32" else status.st_blocks * 512
+
+
+def is_link(status: os.stat_result) -> bool:
+    """Of what `lstat` gave: a symbolic link, or a junction of Windows."""
+    if sys.platform == "win32" and status.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT:
+        return True
+    return stat.S_ISLNK(status.st_mode)
 
 
 def user_shell() -> str:
@@ -137,8 +176,8 @@ def available_memory(root: Path = Path("/")) -> int | None:
 
     rooms = [size * 1024 for size in [_numbers(root / "proc/meminfo").get("MemAvailable")] if size]
     for folder in _memory_groups(root):
-        stat = _numbers(folder / "memory.stat")
-        reclaimable = sum(stat.get(f"total_{name}", stat.get(name, 0)) for name in _PAGE_CACHE)
+        sizes = _numbers(folder / "memory.stat")
+        reclaimable = sum(sizes.get(f"total_{name}", sizes.get(name, 0)) for name in _PAGE_CACHE)
         for names in (("max", "current"), ("limit_in_bytes", "usage_in_bytes")):
             with suppress(OSError, ValueError):  # the other version, or "max"
                 allowed, used = (int((folder / f"memory.{one}").read_bytes()) for one in names)

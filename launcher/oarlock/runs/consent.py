@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from oarlock.config import recipes
-from oarlock.environments import declaration
+from oarlock.config.recipes import RecipeFolder
 from oarlock.protocol.config import NamedBase, Recipe
 from oarlock.protocol.errors import OarlockError, Refused
 from oarlock.protocol.files import read_json
@@ -67,9 +67,12 @@ def require_for_base(folder: Path, ask: Ask) -> None:
 
 
 def notice(run: Run) -> list[Finding]:
-    """Nothing, if the run's code and lock are the installed ones anyway."""
+    """Nothing, if the run's code and lock are the installed ones, or its recipe's, anyway."""
     message = "this uses the code and the lock that are stored with the run, not today's"
-    return [] if _is_installed_code(run) else [note("stored-code", message)]
+    # The run says where its recipe was, so that counts for this note, and never for consent.
+    origin = run.read_manifest().get("recipe_folder")
+    is_same = _is_code_of(run, RecipeFolder(Path(origin))) if origin else _is_installed_code(run)
+    return [] if is_same else [note("stored-code", message)]
 
 
 def _holds_code(model: Path) -> bool:
@@ -77,19 +80,21 @@ def _holds_code(model: Path) -> bool:
 
 
 def _is_installed_code(run: Run) -> bool:
+    folder = recipes.available().get(run.read_job().config.recipe.name)
+    return folder is not None and _is_code_of(run, folder)
+
+
+def _is_code_of(run: Run, folder: RecipeFolder) -> bool:
     recipe = run.read_job().config.recipe
-    folder = recipes.available().get(recipe.name)
-    if folder is None:
-        return False
     try:
-        environment = declaration.find(folder.document()["recipe"]["environment"], folder.path)
+        environment, code = folder.environment(), snapshot.code_files(recipe, folder.path)
     except OarlockError:  # a stored run does not need today's files to be sound
         return False
     variant = run.read_manifest()["environment"]["variant"]
     if variant not in environment.variants:
         return False
     pairs = (
-        (run.code, snapshot.code_files(recipe, folder.path)),
+        (run.code, code),
         (run.environment, snapshot.environment_files(environment, variant)),
     )
     return all(

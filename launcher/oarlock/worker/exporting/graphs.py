@@ -3,9 +3,11 @@
 import os
 import traceback
 import warnings
-from collections.abc import Iterable
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import paddle
@@ -32,7 +34,13 @@ def write(network: Network, folder: Path, scratch: Path) -> list[Path]:
     # Paddle leaves the code that it rewrites in ~/.cache, unless Python exits the slow way.
     home = mock.patch.dict(os.environ, HOME=str(scratch), USERPROFILE=str(scratch))
     try:
-        with network.tracing(), older_format(), home, warnings.catch_warnings():
+        with (
+            network.tracing(),
+            _padding_by_mask(network.layer),
+            older_format(),
+            home,
+            warnings.catch_warnings(),
+        ):
             warnings.simplefilter("ignore")
             paddle.jit.save(paddle.jit.to_static(network.layer, specs, full_graph=True), str(stem))
             _name_outputs(Path(f"{stem}.pdmodel"), network.outputs)
@@ -47,6 +55,22 @@ def write(network: Network, folder: Path, scratch: Path) -> list[Path]:
         raise Refused(error("not-exportable", message, fix)) from None
     Path(f"{stem}.pdiparams.info").unlink(missing_ok=True)  # a pickle, which only training reads
     return [Path(f"{stem}.pdmodel"), Path(f"{stem}.pdiparams")]
+
+
+@contextmanager
+def _padding_by_mask(network: Any) -> Iterator[None]:
+    """To zero an embedding's padding row, paddle2onnx adds a second table of the same size."""
+
+    def masked(row: int, _: Any, ids: tuple[Any], vectors: Any) -> Any:
+        return vectors * (ids[0] != row).astype(vectors.dtype).unsqueeze(-1)
+
+    with ExitStack() as stack:
+        for layer in network.sublayers():
+            if type(layer) is paddle.nn.Embedding and layer._padding_idx is not None:
+                hook = partial(masked, layer._padding_idx % layer.weight.shape[0])
+                stack.callback(layer.register_forward_post_hook(hook).remove)
+                stack.enter_context(mock.patch.object(layer, "_padding_idx", None))
+        yield
 
 
 def _name_outputs(file: Path, names: Iterable[str]) -> None:

@@ -1,0 +1,1 @@
+"""Start a recipe of the user's own, as a copy of another with its environment."""

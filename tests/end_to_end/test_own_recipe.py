@@ -1,0 +1,109 @@
+"""Recipes that `oarlock new` began: the manual's, and copies of those that ship."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from oarlock import launch
+from oarlock.config import overrides
+from oarlock.config.composition import compose_config
+from oarlock.runs.folder import Run
+from oarlock.upkeep import cleaning
+from tests.support import ROOT, TINY
+from tests.support.command import call, oarlock
+
+PAGE = (ROOT / "docs" / "tutorial.md").read_text("utf-8")
+
+
+def follow(page):
+    """Write each file of the page, and yield each of its `oarlock` commands in its turn."""
+    for before, language, block in re.findall(r"(.*?)```(\w+)\n(.*?)```", page, re.DOTALL):
+        if language != "sh":
+            Path(re.findall(r"`(topics/[\w.]+)`", before)[-1]).write_text(block, "utf-8")
+            continue
+        for line in block.splitlines():
+            if line.startswith("oarlock "):
+                yield shlex.split(line)[1:]
+            else:
+                assert call("sh", "-c", line).status == 0
+
+
+def test_the_tutorial_as_it_is_written():
+    assert len(PAGE.splitlines()) < 150
+    answers = {}
+    for words in follow(PAGE):
+        if words[0] == "evaluate":
+            Path("topics/task.py").write_text("this is no longer Python")
+        if words[0] == "reproduce":
+            shutil.rmtree("topics")
+            assert cleaning.clean(["optimizer"]).chosen
+        answers[words[0]] = oarlock(*words, "--json")
+    assert list(answers) == ["new", "check", "finetune", "predict", "evaluate", "reproduce"]
+    trained = answers["finetune"].json
+    assert trained["data"] == {"examples": {"train": 6, "dev": 2}, "labels": ["food", "weather"]}
+    assert (trained["metrics"]["before/dev/accuracy"], trained["metrics"]["dev/accuracy"]) == (
+        0.5,
+        1,
+    )
+    assert trained["run_id"]
+    assert [one["label"] for one in answers["predict"].json["predictions"]] == ["food", "weather"]
+    assert answers["predict"].codes == []
+    assert answers["evaluate"].json["metrics"] == {"test/accuracy": 1}
+    assert "stored-code" in answers["evaluate"].codes
+    assert answers["reproduce"].json["weights_sha256"] == trained["weights_sha256"]
+
+
+def test_a_run_without_its_optimizer_state_serves_as_before(home):
+    composed = compose_config(overrides.parse([f"recipe={TINY}"]))
+    run = Run(Path(launch.finetune(composed).raise_for_status().run_dir))
+    size = (run.checkpoints / "best.safetensors").stat().st_size
+    assert cleaning.clean(["optimizer"]).chosen
+    assert [one.name for one in run.checkpoints.iterdir()] == ["best.safetensors"]
+    assert (run.checkpoints / "best.safetensors").stat().st_size < size
+    assert launch.finetune(composed, stage="evaluate").findings[-1].code == "already-done"
+    # The worker accepts what the launcher wrote, and packages the same weights from it.
+    with np.load(run.model / "weights.npz") as stored:
+        weights = {name: values.tobytes() for name, values in stored.items()}
+    shutil.rmtree(run.model)
+    launch.resume(str(run.root)).raise_for_status()
+    with np.load(run.model / "weights.npz") as stored:
+        assert {name: values.tobytes() for name, values in stored.items()} == weights
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said", "line"),
+    [
+        ("import time\n", "import time time\n", "not valid Python", 1),
+        ("import time\n", "import left_pad\n", "oarlock env lock", 1),
+        ("import time\n", "import helper\n", "from . import helper", 1),
+        ("import time\n", "from .absent import x\n", "has no absent.py", 1),
+        ("import time\n", "open(__file__.replace('task.py', 'words.txt'))\n", "recipe.files", 1),
+        ("def package(", "def pack(", "LineTask lacks these methods: package", None),
+    ],
+)
+def test_a_mistake_is_named_in_the_author_s_own_file(recipe, old, new, said, line):
+    recipe(old, new)
+    Path("mine/helper.py").touch()
+    Path("mine/words.txt").touch()
+    result = launch.check(compose_config(overrides.parse(["recipe=mine"])), data_only=True)
+    fault = result.findings[-1]
+    assert (result.exit_status, fault.code, fault.line) == (2, "bad-recipe", line)
+    assert fault.file == str(Path("mine/task.py").absolute())
+    assert said in f"{fault.message} {fault.fix}"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("source", ["fastspeech2", "ernie_ner", "hub_image"])
+def test_a_copy_trains_and_reproduces_once_its_folder_has_gone(source):
+    name = "我的 recipe, 1"
+    oarlock("new", name, "--from", source)
+    assert oarlock("doctor", name, "--json").json["status"] == "ok"
+    trained = oarlock("finetune", f"recipe={name}", "train=smoke", "--json")
+    assert trained.json["run_id"]
+    shutil.rmtree(name)
+    again = oarlock("reproduce", "last", "--json")
+    assert again.json["weights_sha256"] == trained.json["weights_sha256"]

@@ -1,0 +1,35 @@
+"""Export a run of `InProcess` as a worker would, and use exports as their users would."""
+
+from dataclasses import replace
+
+from oarlock.protocol.files import read_json
+from oarlock.worker.actions import export
+
+
+def exported(run, folder, formats=""):
+    """Its export.json. The run's task does the work, and so has its findings."""
+    folder.mkdir()
+    request = replace(
+        run._request,
+        action="export",
+        inputs=[str(run.context.run.root)],
+        output_dir=str(folder),
+        options={"formats": formats, "run_id": ""},
+        weights_sha256=run.weights_sha256,
+    )
+    export.run(type(run.task)(run.context), request)
+    return read_json(folder / "export.json")
+
+
+def measured(described, network="model"):
+    """For each format, the largest relative difference."""
+    formats = described["networks"][network]["formats"]
+    return {kind: facts["relative_difference"] for kind, facts in formats.items()}
+
+
+def session(file):
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(file, options)
