@@ -22,6 +22,7 @@ def served(*command, **variables):
             response = connection.getresponse()
             return response.status, json.loads(response.read())
 
+    post.port = port
     try:
         wait_for(lambda: server.answers(port) or process.poll() is not None, 600)
         assert process.poll() is None, finish(process).err

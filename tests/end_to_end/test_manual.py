@@ -1,0 +1,137 @@
+"""Follow the manual as a new user does: from an installed wheel, away from the checkout."""
+
+import base64
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from oarlock.environments import mirrors
+from tests.support import ROOT
+from tests.support.command import call
+from tests.support.manual import blocks, command_lines
+from tests.support.serving import served
+
+pytestmark = pytest.mark.long
+
+UV = Path(sys.executable).with_name("uv")
+FOLDERS = {"ernie_ner": "my_tags", "hub_image": "my_photos", "fastspeech2": "my_voice"}
+TEXT = "Send pea soup to Krakow."
+
+
+def uv(*words):
+    variables = mirrors.uv_variables(os.environ)
+    subprocess.run([UV, "--quiet", *words], cwd=ROOT, env=variables, check=True)
+
+
+@pytest.fixture
+def installed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    constraints = ("--build-constraints", "locks/build-constraints.txt")
+    uv("build", "--out-dir", folder / "dist", *constraints)  # the wheel is built from the sdist
+    uv("venv", "--python", sys.executable, folder / "venv")
+    pins = ("-c", "locks/launcher.lock", *constraints)
+    uv("pip", "install", "--python", folder / "venv", *pins, next(folder.glob("dist/*.whl")))
+    return folder / "venv"
+
+
+@pytest.fixture(autouse=True)
+def user(installed, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{installed / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    for recipe, name in FOLDERS.items():
+        shutil.copytree(ROOT / "recipes" / recipe / "sample", name)
+    shutil.copy("my_photos/stripes/01.jpg", "photo.jpg")
+
+
+def shell(line):
+    answer = call("sh", "-c", line.replace("~/", f"{Path.cwd()}/"))
+    assert answer.status == 0, f"{line}\n{answer.err}{answer.out}"
+    return answer
+
+
+def follow(lines):
+    """What each line printed. A server gets a free port, and has started before the next line."""
+    printed, port = [], "8000"
+    with ExitStack() as stack:
+        for line in lines:
+            if line.endswith(" --port 8000 &"):
+                port = str(stack.enter_context(served(*shlex.split(line)[:-3])).port)
+            else:
+                printed.append(shell(line.replace(":8000/", f":{port}/")).out)
+    return printed
+
+
+def first_steps(recipe):
+    """The page's opening block. It gives the run's folder, and the answer over HTTP."""
+    printed = follow(blocks(f"docs/{recipe}.md", "sh")[0].splitlines())
+    run = Path(json.loads(shell("oarlock show last --json").out)["run_dir"])
+    assert str(ROOT) not in (run / "job.json").read_text("utf-8")
+    assert Path(printed[1].strip()) == run / "report.html"
+    assert "Done" in (run / "report.html").read_text("utf-8")
+    export = json.loads((run / "export/export.json").read_bytes())
+    print(recipe, json.dumps(export["networks"]))
+    assert export["verification"]["inputs"] == "held out"
+    assert [sorted(one["formats"]) for one in export["networks"].values()] == [["onnx", "paddle"]]
+    (answer,) = json.loads(printed[-1])["predictions"]
+    return run, answer
+
+
+def predicted(given):
+    return json.loads(shell(f"oarlock predict last {shlex.quote(given)} --json").out)["predictions"]
+
+
+def test_a_voice():
+    _, answer = first_steps("fastspeech2")
+    (spoken,) = predicted(answer["input"])
+    assert base64.b64decode(answer["audio"].partition(",")[2]) == Path(spoken["audio"]).read_bytes()
+
+
+def test_a_classifier():
+    run, answer = first_steps("hub_image")
+    (own,) = predicted("photo.jpg")
+    assert (answer["label"], answer["scores"]) == ("stripes", own["scores"])
+
+    Path("export").symlink_to(run / "export")
+    code = blocks("docs/exports.md", "python")[0] + "print(scores['stripes'])"
+    score = shell(f"oarlock env shell paddlehub -- python -c {shlex.quote(code)}").out
+    assert float(score) == pytest.approx(own["scores"]["stripes"], abs=1e-4)
+    with served("oarlock", "serve", "last", OARLOCK_NO_PATHS="1") as post:
+        answers = post({"inputs": [str(Path("photo.jpg").absolute())]})[1]["predictions"]
+    assert ("error" in answers[0], "label" in answers[0]) == (True, False)
+
+
+def test_a_tagger_and_all_that_follows_training(installed, home, tmp_path):
+    _, answer = first_steps("ernie_ner")
+    assert [answer] == predicted(TEXT)
+    assert [one["text"] for one in answer["entities"]] == ["pea soup", "Krakow"]
+
+    Path("texts.txt").write_text(f"{TEXT}\nTwo bowls.\n")
+    Path("orders.csv").write_text(f"id,note\n1,{TEXT}\n")
+    shutil.copytree("my_tags", "new_data")
+    follow(command_lines("docs/predicting.md"))
+    first = json.loads(Path("entities.jsonl").read_text().splitlines()[0])
+    assert first["entities"] == answer["entities"]
+    follow(f"BROWSER=true {line}" for line in command_lines("docs/reports.md"))
+    follow(command_lines("docs/exports.md")[1:])
+    assert Path("deploy/model.onnx").is_file()
+    assert (
+        "pea soup" in shell(f"python -c {shlex.quote(blocks('docs/python.md', 'python')[0])}").out
+    )
+
+    follow(blocks("docs/serving.md", "sh")[1].splitlines())
+    champion = json.loads(shell(f"oarlock predict models:/tagger@champion '{TEXT}' --json").out)
+    shutil.rmtree(home / "runs")
+    store = {"MLFLOW_TRACKING_URI": f"sqlite:///{home}/mlflow.db"}
+    # From here on, the model's own copy of the launcher must do.
+    uv("pip", "uninstall", "--python", installed, "oarlock")
+    command = shlex.split(blocks("docs/serving.md", "console")[0].splitlines()[-1])[:-2]
+    with served(*command, **store) as post:
+        assert post({"inputs": [TEXT]})[1]["predictions"] == champion["predictions"]
