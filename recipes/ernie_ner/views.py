@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from oarlock.worker import Example, Mark, Passage, SpansView, add_view
 
@@ -13,7 +14,7 @@ _MISTAKEN, _RIGHT = 40, 6
 # Chinese and Japanese, with their punctuation, are written without spaces.
 _UNSPACED = re.compile("[\u3000-\u30ff\u3400-\u9fff\uff00-\uff65\U00020000-\U0003ffff]")
 
-Judged = tuple[Example[Sentence], Sequence[Span]]
+Judged = tuple[Example[Any], Sequence[Span]]  # of a Sentence, or of one that is tokenized
 
 
 def add(folder: Path, split: str, pairs: Sequence[Judged], *, by_character: bool) -> None:

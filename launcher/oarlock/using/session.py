@@ -82,7 +82,7 @@ class Session:
             setting = Setting(self._opened.environment, request, self._opened.decisions)
             self._log.parent.mkdir(parents=True, exist_ok=True)
             # A worker dies with the thread that started it, and a server's threads come and go.
-            self._parent = ThreadPoolExecutor(1, "predict-parent")
+            self._parent = ThreadPoolExecutor(1, "predict parent")
             starting = self._parent.submit(supervision.Watch, setting, self._log, None, self._hear)
             self._watch = starting.result()
         if self.keeps_alive:

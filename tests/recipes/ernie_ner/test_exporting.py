@@ -5,6 +5,7 @@ import unicodedata
 
 import numpy as np
 
+from recipes.ernie_ner.tags import tag_set
 from tests.support import ROOT
 from tests.support.bert import write_bert
 from tests.support.exports import exported, measured, session
@@ -79,10 +80,13 @@ def entities_in(text, folder, usage):
 
 
 def test_the_export_and_its_description_find_what_predict_does(tune, tmp_path):
-    base = write_bert(tmp_path / "lively", labels=["unrelated"], spread=0.5)
+    base = write_bert(tmp_path / "lively", labels=tag_set(["CITY", "DATE", "DISH"]), spread=0.5)
     task = {"max_length": 16, "overlap": 5, "max_unknown": 1}
     data = ROOT / "recipes/ernie_ner/sample/dev.conll"
-    run, folder = tune(data, base, task=task, train={"max_steps": 1}).run(), tmp_path / "export"
+    run, folder = (
+        tune(data, base, task=task, train={"max_steps": 1, "lr": 1e-9}).run(),
+        tmp_path / "export",
+    )
     described = exported(run, folder)
     assert list(measured(described)) == ["paddle", "onnx"]
     cases = described["networks"]["model"]["formats"]["onnx"]["cases"]
