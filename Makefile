@@ -3,7 +3,7 @@ MAKEFLAGS += --no-print-directory
 PYTHON ?= python3
 
 # Users' text reaches the command as typed: neither make nor the shell may expand it.
-unexport RECIPE DATA BASE ARGS RUN EXTRAS
+unexport RECIPE DATA BASE ARGS RUN EXTRAS OUT ONLY ROUNDS
 quote = '$(subst ','\'',$(1))'
 option = $(if $(value $(2)),$(call quote,$(1)=$(value $(2))))
 
@@ -26,7 +26,7 @@ SAMPLES := $(patsubst %,tests/end_to_end/test_%.py,samples soak)
 .PHONY: help install install-dev finetune check reproduce test test-long test-clusters lint lock soak $(SUITES)
 .PHONY: bench bench-voice bench-alignment bench-entities bench-images bench-check bench-guards
 .PHONY: check-gpu check-paddle3 check-derived check-offline check-platforms check-ranks
-.PHONY: check-reproduction
+.PHONY: check-reproduction bench-quality
 
 help:
 	@echo 'make finetune RECIPE=name [DATA=path] [BASE=name] [ARGS="overrides"]'
@@ -36,7 +36,7 @@ help:
 	@echo 'make test      linters and tests'
 	@echo 'make lint      linters alone'
 	@echo 'make soak      kill 50 runs at random moments, and resume each'
-	@echo 'make bench     the measurements in docs/, about 90 minutes'
+	@echo 'make bench [OUT=file] [ONLY=part,part] [ROUNDS=3]   against upstream; see docs/performance.md'
 	@echo 'make check-gpu and the other long checks in docs/development.md'
 	@echo "make lock      lock the launcher's own dependencies again"
 
@@ -90,7 +90,11 @@ test-clusters:
 soak: install
 	cd $(ROOT) && .venv/bin/python -m benchmarks.soak
 
-bench: bench-voice bench-alignment bench-entities bench-images bench-check bench-guards
+bench: install
+	cd $(HERE) && PYTHONPATH=$(ROOT) $(BIN)/python -m benchmarks.speed $(call option,--out,OUT) \
+		$(call option,--only,ONLY) $(call option,--rounds,ROUNDS)
+
+bench-quality: bench-voice bench-alignment bench-entities bench-images bench-check bench-guards
 
 bench-voice: install
 	cd $(ROOT) && .venv/bin/python -m benchmarks.voice_quality

@@ -48,6 +48,7 @@ compute:
   mkl_kernel: auto  # or default, avx2, avx512
   variant: null     # of the environment: a name or a folder; null follows the device
   deterministic: false  # on a GPU, use only operators that repeat their bits
+  fast_operators: true  # on a CPU; false runs Paddle's own dropout, attention and the like
 
 ranks:  # processes that share each batch
   per_node: 1        # on a GPU, one for each card

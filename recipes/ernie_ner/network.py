@@ -11,6 +11,7 @@ from oarlock.worker import (
     Finding,
     Refused,
     Tensors,
+    blank_weights,
     error,
     fit_tensors,
     note,
@@ -72,7 +73,8 @@ def create_model(base: Checkpoint, labels: Sequence[str]) -> Any:
         if wanted > 2 * held + _CHEAP_SIZE or config.num_hidden_layers > len(base.tensors) + 100:
             message = f"the config asks for about {wanted:,} weights, and the file holds {held:,}"
             raise Refused(error("bad-base", message, fix, folder))
-        return ErnieForTokenClassification(config)
+        with blank_weights():
+            return ErnieForTokenClassification(config)
     except (ValueError, AssertionError, TypeError) as problem:
         message = f"ERNIE cannot be built from the config\n{problem}"
         raise Refused(error("bad-base", message, fix, folder)) from None

@@ -11,6 +11,7 @@ from oarlock.worker import Array, BatchSpec, Context, Field, Tensors
 
 from . import encoding
 from .encoding import IGNORED, Encoded, Window
+from .packing import Packed
 
 _SPECIAL_PIECES = 2  # [CLS] and [SEP]
 _PIECES_A_BATCH = 2048
@@ -22,6 +23,7 @@ class Tagger:
     max_length: int
     overlap: int
     context: Context | None = None  # of a run, which then keeps a batch that goes wrong
+    packed: Packed | None = None
 
     def windows(self, encoded: Encoded) -> list[Window]:
         return encoding.windows(len(encoded.ids), self.max_length - _SPECIAL_PIECES, self.overlap)
@@ -49,7 +51,7 @@ class Tagger:
 
     def logits(self, model: Any, rows: Sequence[Sequence[int]]) -> Any:
         """[row, piece, label], for the rows' own pieces and their padding."""
-        return _logits(model, self.batch(model, rows))
+        return self._logits(model, self.batch(model, rows))
 
     def loss(
         self,
@@ -59,7 +61,7 @@ class Tagger:
         outside: float,
     ) -> Any:
         batch = self.batch(model, rows, labels)
-        logits, targets = _logits(model, batch), paddle.to_tensor(batch["labels"][:, 1:-1])
+        logits, targets = self._logits(model, batch), paddle.to_tensor(batch["labels"][:, 1:-1])
         each = paddle.nn.functional.cross_entropy(logits, targets, reduction="none")
         weights = (targets > 0).astype("float32") + outside * (targets == 0).astype("float32")
         return (each.reshape(targets.shape) * weights).sum() / weights.sum().clip(min=1e-6)
@@ -86,10 +88,11 @@ class Tagger:
                 results[number][window.own_start : window.own_end] = own
         return [scores[one.firsts] for scores, one in zip(results, texts, strict=True)]
 
-
-def _logits(model: Any, batch: Tensors) -> Any:
-    ids, mask = paddle.to_tensor(batch["ids"]), paddle.to_tensor(batch["mask"])
-    return model(ids, attention_mask=mask)[:, 1:-1]
+    def _logits(self, model: Any, batch: Tensors) -> Any:
+        if self.packed and self.packed.model is model:
+            return self.packed.logits(batch)[:, 1:-1]
+        ids, mask = paddle.to_tensor(batch["ids"]), paddle.to_tensor(batch["mask"])
+        return model(ids, attention_mask=mask)[:, 1:-1]
 
 
 def _padded(rows: Sequence[Sequence[int]], filler: int) -> list[list[int]]:

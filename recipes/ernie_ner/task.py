@@ -90,7 +90,7 @@ class ErnieNerTask(Task[Any]):
 
     def check_base(self, base: Base) -> tuple[Sequence[Path], Sequence[str]]:
         found = checkpoint.read(base.name, Path(base.path), self.context.report)
-        from . import network
+        from . import network, packing
         from .tagger import Tagger
 
         labels, settings = tags.tag_set(self.types), self.context.config.task
@@ -111,7 +111,8 @@ class ErnieNerTask(Task[Any]):
             raise Refused(*faults)
         self.tokenizer = Keyed([file_sha256(found.vocabulary), found.lower_case], tokenizer)
         longest = min(settings["max_length"], self.model.config.max_position_embeddings)
-        self.tagger = Tagger(tokenizer, longest, settings["overlap"], self.context)
+        packed = packing.where_wanted(self.model, self.context)
+        self.tagger = Tagger(tokenizer, longest, settings["overlap"], self.context, packed)
         return found.files, list(self.weights)
 
     def adopt(self, tuned: Base, given: Mapping[str, Sequence[Example[Sentence]]]) -> None:
@@ -136,7 +137,6 @@ class ErnieNerTask(Task[Any]):
         return Pieces(tokens, spans, encoded)
 
     def build(self, items: Sequence[Pieces]) -> Start:
-        # Building anew would spend seconds on random numbers.
         load_weights(self.model, self.weights)
         return Start(self.model)
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from oarlock.worker import Context, Example, Refused, Start, error, load_weights, note
 
-from . import features, network, speakers
+from . import features, network, speakers, speed
 from .bundle import Bundle
 from .data.clip import Clip
 from .network import Loaded
@@ -19,6 +19,7 @@ def begin(base: Loaded, clips: Sequence[Clip], context: Context) -> tuple[Start,
     tuned = _with_voices(replace(base.bundle, statistics=statistics), names)
     _report_stand_ins(tuned, clips, context)
     model, moments = network.create(tuned), base.moments
+    speed.apply(model, context)
     if not base.weights:
         context.report(note("untrained-base", "the model starts at random, and nothing is frozen"))
     elif not tuned.speakers:

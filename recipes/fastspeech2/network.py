@@ -1,6 +1,7 @@
 """PaddleSpeech's FastSpeech2, holding exactly the tensors of a bundle."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from oarlock.worker import (
     Finding,
     Refused,
     Tensors,
+    blank_weights,
     error,
     fit_tensors,
     load_weights,
@@ -40,11 +42,12 @@ def load(bundle: Bundle, report: Callable[[Finding], None]) -> Loaded:
 
 
 def create(bundle: Bundle) -> Any:
-    """The bundle's architecture, with random weights."""
+    """The bundle's architecture, with random weights if it has none of its own."""
     sizes = {"idim": len(bundle.phones), "odim": bundle.audio.n_mels}
     settings = deepcopy(bundle.config["model"])  # a convolutional decoder adds to a list in them
     try:
-        model = FastSpeech2(**sizes, spk_num=len(bundle.speakers) or None, **settings)
+        with blank_weights() if bundle.snapshot else nullcontext():
+            model = FastSpeech2(**sizes, spk_num=len(bundle.speakers) or None, **settings)
     except MemoryError:
         raise
     except Exception as problem:  # upstream rejects settings with asserts and several other types

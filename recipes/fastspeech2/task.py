@@ -89,12 +89,13 @@ class FastSpeech2Task(Task[Clip]):
         return files, [name for name, _ in self.base.model.named_parameters()]
 
     def adopt(self, tuned: Base, given: Mapping[str, Sequence[Example[Clip]]]) -> None:
-        from . import adaptation
+        from . import adaptation, speed
 
         self._trained = [example for examples in given.values() for example in examples]
         self._reader.report_unused()
         self.context.report(*quality.of_clips(self._trained))
         self.check_base(tuned)
+        speed.apply(self.base.model, self.context)
         self.voices = adaptation.existing(self.base.bundle, self._trained, self.context)
         self._is_adopted = True
 

@@ -1,21 +1,20 @@
 """Run a module whole, or only its head on features that were stored."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import paddle
 from PIL import Image
 
-from oarlock.worker import Array, Computed, Keyed
+from oarlock.worker import Array
 
 from . import images
 
 
 class Classifier:
     def __init__(self, model: Any, head: str = "") -> None:
-        self.model = model
+        self.model, self.head_name = model, head
         self._head = dict(model.named_sublayers(include_self=True))[head]
 
     @property
@@ -37,20 +36,18 @@ class Classifier:
 
     def features(self, picture: Image.Image) -> Array:
         """What the head is given. The features that modules return are often from before that."""
+        return self.features_of(self.pixels([picture])[0])
+
+    def features_of(self, pixels: Array) -> Array:
         seen = []
         hook = self._head.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
         self.model.eval()
         try:
             with paddle.no_grad():
-                self.logits([picture])
+                self.logits_of(pixels[None])
         finally:
             hook.remove()
         return np.asarray(seen[0].numpy()[0])
 
     def head_logits(self, features: Sequence[Array] | Array) -> Any:
         return self._head(paddle.to_tensor(np.asarray(features))).reshape([len(features), -1])
-
-
-def extract(file: Path, classifier: Keyed[Classifier]) -> Computed:
-    """One image at a time, so that its features don't depend on its neighbours."""
-    return Computed({}, {"features": classifier.value.features(images.read(file))})

@@ -33,6 +33,7 @@ from . import dataset, images, review, scoring, views
 from .dataset import Photo
 
 if TYPE_CHECKING:
+    from .backbone import Backbone
     from .classifier import Classifier
     from .modules import Module
     from .prediction import Sorter
@@ -47,6 +48,7 @@ class HubImageTask(Task[Photo]):
     classes: list[str]  # sorted
     module: "Module"
     classifier: Keyed["Classifier"]
+    frozen: Keyed["Backbone"]
     weights: Tensors
     backbone: list[str]  # the names of all tensors but the head's
     delivered: "Sorter | None" = None
@@ -56,6 +58,7 @@ class HubImageTask(Task[Photo]):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._dataset = dataset.Dataset(context)
+        self._files: list[Path] = []  # in the order in which they are prepared
 
     def find_splits(self, path: Path) -> dict[str, Path]:
         return self._dataset.find_splits(path)
@@ -66,6 +69,7 @@ class HubImageTask(Task[Photo]):
     def review(self, given: Mapping[str, Sequence[Example[Photo]]]) -> None:
         self.context.report(*review.faults(given, self._dataset.lists.label_lists.values()))
         self.classes = sorted({example.item.label for example in given["train"]})
+        self._files = [one.item.file for some in given.values() for one in some]
 
     def labels(self, items: Sequence[Photo]) -> list[str]:
         return self.classes
@@ -75,6 +79,7 @@ class HubImageTask(Task[Photo]):
 
     def check_base(self, base: Base) -> tuple[Sequence[Path], Sequence[str]]:
         from . import starting
+        from .backbone import Backbone
 
         start = starting.from_base(Path(base.path), self.classes, self.context)
         self.module, self.weights, self.backbone = start.module, start.weights, start.backbone
@@ -82,23 +87,27 @@ class HubImageTask(Task[Photo]):
         self.layer_groups = {"head": [start.head], "backbone": others}
         digest = json_sha256(sorted(map(file_sha256, self.module.files)))
         self.classifier = self.context.with_machine(digest, start.classifier)
+        backbone = Backbone(start.classifier, self._twin, self._files, self.context)
+        self.frozen = Keyed([self.classifier.key, backbone.is_compiled], backbone)
         return self.module.files, list(self.weights)
 
     def adopt(self, tuned: Base, given: Mapping[str, Sequence[Example[Photo]]]) -> None:
         self.context.report(*review.conflicts(one for some in given.values() for one in some))
+        self._files = [one.item.file for some in given.values() for one in some]
         self.classes = []  # so the module keeps its own
         self.check_base(tuned)
         self.classes = self.module.labels
 
     def features(self, example: Example[Photo]) -> Photo:
-        from .classifier import extract
+        from .backbone import extract
 
         photo = example.item
         if photo.label not in self.classes:
             raise dataset.unknown_class(photo.label, self.classes)
-        return replace(
-            photo, features=self.context.cache.compute(extract, photo.file, self.classifier)
-        )
+        return replace(photo, features=self.context.cache.compute(extract, photo.file, self.frozen))
+
+    def after_stage(self, stage: str, examples: Sequence[Example[Photo]]) -> None:
+        self.frozen.value.close()
 
     def build(self, items: Sequence[Photo]) -> Start:
         load_weights(self.classifier.value.model, self.weights)
@@ -172,6 +181,11 @@ class HubImageTask(Task[Photo]):
         from . import exporting
 
         return exporting.declare(model_folder, probes, self.context)
+
+    def _twin(self) -> Any:
+        model = self.module.construct(self.classes)
+        load_weights(model, self.weights)
+        return model
 
     def _batch(self, inputs: list[Array], items: Sequence[Photo], channels: int) -> Tensors:
         """Of pixels, or of stored features, which have a size only if the head is a convolution."""

@@ -135,6 +135,7 @@ class Compute:
     mkl_kernel: str = field(metadata={"choices": ("auto", "default", "avx2", "avx512")})
     variant: str | None = None
     deterministic: bool = False
+    fast_operators: bool = True
 
 
 @dataclass

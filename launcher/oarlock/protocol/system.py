@@ -29,6 +29,10 @@ _PACKAGE_MANAGERS = {
 }
 
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_MALLOC_SETTINGS = {_M_TRIM_THRESHOLD: 1 << 30, _M_MMAP_THRESHOLD: 1 << 25}  # the most it allows
+
+
 @dataclass(frozen=True)
 class Processor:
     vendor: str
@@ -161,6 +165,13 @@ def kill_with_children(child: subprocess.Popen[Any]) -> None:
             with suppress(ProcessLookupError, PermissionError):  # macOS, of a group that has ended
                 os.killpg(child.pid, signal.SIGKILL)
         child.wait()
+
+
+def keep_freed_memory() -> None:
+    """glibc would give each large tensor back to the kernel, and fault it in again next step."""
+    if platform.libc_ver()[0] == "glibc":
+        for setting, size in _MALLOC_SETTINGS.items():
+            ctypes.CDLL(None).mallopt(setting, size)
 
 
 def resident_memory() -> int:

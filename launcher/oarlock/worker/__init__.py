@@ -1,6 +1,6 @@
 """The worker runs inside a recipe's environment. This module is all that a recipe may import.
 
-Importing it does not import Paddle.
+Importing it does not import Paddle. `from oarlock.worker import operators` does.
 """
 
 from oarlock.protocol.errors import Refused
@@ -25,13 +25,23 @@ from .cache import Computed, Entry, Keyed
 from .context import Context
 from .examples import BadRecord, Example
 from .exportable import Export, Network, Probe
+from .exporting.frozen import compiled
 from .guards.contract import BatchSpec, Field
 from .heads import relabelled
+from .importing import defer_packages
 from .pickles import read_parameters, read_pickle, stored_array
 from .scores import precision_recall_f1
 from .split_names import named_splits
 from .task import Snapshot, Start, Task
-from .tensors import Array, Tensors, fit_tensors, load_weights, read_safetensors, weights_of
+from .tensors import (
+    Array,
+    Tensors,
+    blank_weights,
+    fit_tensors,
+    load_weights,
+    read_safetensors,
+    weights_of,
+)
 from .text import read_lines
 from .views import add_view, save_spectrogram, save_thumbnail
 
@@ -66,6 +76,9 @@ __all__ = [
     "Task",
     "Tensors",
     "add_view",
+    "blank_weights",
+    "compiled",
+    "defer_packages",
     "error",
     "file_sha256",
     "fit_tensors",

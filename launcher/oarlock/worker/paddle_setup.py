@@ -9,6 +9,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
+from oarlock.protocol import system
 from oarlock.protocol.job import Decisions
 
 from .context import Context
@@ -30,6 +31,7 @@ def prepare() -> None:
     # Strided views are copied element by element at their first use. Without them a
     # FastSpeech2 step takes a third less time, for the same values.
     os.environ["FLAGS_use_stride_kernel"] = "0"  # noqa: SIM112
+    system.keep_freed_memory()
 
 
 def set_flags(decisions: Decisions, card: int) -> None:

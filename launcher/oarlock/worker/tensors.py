@@ -4,9 +4,11 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from numpy.typing import NDArray
@@ -97,6 +99,18 @@ def write_safetensors(
             if not match:
                 raise
             raise OSError(int(match[1]), os.strerror(int(match[1])), str(file)) from None
+
+
+@contextmanager
+def blank_weights() -> Iterator[None]:
+    """For building a model whose every tensor will be loaded. Random ones would take seconds."""
+    import paddle
+
+    with ExitStack() as stack:
+        for name in ("uniform", "gaussian", "truncated_gaussian_random"):
+            zeros = mock.patch.object(paddle._C_ops, name, lambda shape, *_: paddle.zeros(shape))
+            stack.enter_context(zeros)
+        yield
 
 
 def weights_of(model: Any) -> Tensors:

@@ -1,0 +1,1 @@
+"""Oarlock against upstream's trainers. docs/performance.md has the method."""

@@ -1,0 +1,122 @@
+"""How fast each side trains, and what it reaches."""
+
+import shutil
+import subprocess
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+from oarlock import locations
+
+from . import cases, sides
+from .cases import Case
+from .figures import KERNELS, in_turn, ratio, spread
+from .sides import Timeline
+
+Figures = dict[str, Any]
+
+_BASELINE_EPOCHS = 3
+_PRODUCT = """
+import timeit, numpy
+a = numpy.random.rand(2048, 2048).astype("float32")
+print(2 * 2048**3 / min(timeit.repeat(lambda: a @ a, number=1, repeat=10)))
+"""
+
+
+def entities(rounds: int) -> Figures:
+    case = cases.entities(every=8)
+    figures, facts = _an_epoch(case, rounds, "sentences_a_second", max), case.handed_over[1]
+    python, variables = sides.inside(case.recipe, with_kernel=True)
+    peak = float(subprocess.check_output([python, "-c", _PRODUCT], env=variables))
+    useful = figures["oarlock"]["sentences_a_second"]["median"] * facts["flop"] / facts["units"]
+    rates = {"useful_gflops": round(useful / 1e9, 1), "numpy_gflops": round(peak / 1e9, 1)}
+    return {**figures, **rates, "share_of_numpy": round(useful / peak, 3)}
+
+
+def starter_voice(rounds: int) -> Figures:
+    return _an_epoch(cases.voices(), rounds, "frames_a_second", min)
+
+
+def full_size_voice(rounds: int) -> Figures:
+    return _an_epoch(cases.voices(every=8, full_size=True), rounds, "frames_a_second", min)
+
+
+def images(rounds: int) -> Figures:
+    return _race(cases.images(), rounds)
+
+
+def images_head_only(rounds: int) -> Figures:
+    return _race(cases.images(), rounds, frozen=["network."], lr=0.01)
+
+
+def quality(_: int) -> Figures:
+    """The baselines at the recipes' full length. Only the scores count, so one run of each does."""
+    tagger = cases.entities().theirs(with_kernel=True, epochs=3)
+    voice = cases.voices().theirs(with_kernel=True, epochs=20)
+    return {
+        "ernie_ner": {"dev_f1": _best(tagger, max), "test_f1": tagger.facts["test"]},
+        "fastspeech2": {"dev_mel_l1": _best(voice, min)},
+    }
+
+
+def _an_epoch(
+    case: Case, rounds: int, unit: str, best: Callable[[Iterable[float]], float]
+) -> Figures:
+    units = case.handed_over[1]["units"]
+    baselines = {k: partial(case.theirs, with_kernel=v, epochs=1) for k, v in KERNELS.items()}
+    ours = partial(case.ours, "train.epochs=1", "--stop-stage", "train")
+    figures: Figures = {
+        side: {
+            unit: spread(one.facts.get("units", units) / one.training for one in runs),
+            "peak_mb": spread(one.peak_mb for one in runs),
+            "dev_score": spread(_best(one, best) for one in runs),
+        }
+        for side, runs in in_turn(rounds, **baselines, oarlock=ours).items()
+    }
+    speedups = {side: ratio(figures["oarlock"][unit], figures[side][unit]) for side in KERNELS}
+    return {**figures, "speedup": speedups}
+
+
+def _race(case: Case, rounds: int, **changes: Any) -> Figures:
+    """From the start of the process to the best dev accuracy of the baseline's three epochs."""
+    targets: dict[str, float] = {}
+
+    def baseline(side: str) -> Timeline:
+        # A baseline repeats its bits, so a later round can stop where the first was best.
+        known = {"enough": targets[side]} if side in targets else {}
+        run = case.theirs(with_kernel=KERNELS[side], epochs=_BASELINE_EPOCHS, **changes, **known)
+        targets.setdefault(side, _best(run, max))
+        return run
+
+    def ours() -> Timeline:
+        shutil.rmtree(locations.cache() / "prepared", ignore_errors=True)
+        return case.ours()
+
+    runs = in_turn(rounds, **{side: partial(baseline, side) for side in KERNELS}, oarlock=ours)
+    own = runs["oarlock"]
+    figures: Figures = {"oarlock": {**_summary(own), "whole_run": spread(one.ended for one in own)}}
+    speedups = {}
+    for side, target in targets.items():
+        theirs, reached = _seconds_to(target, runs[side]), _seconds_to(target, own)
+        epochs = [[round(when), round(score, 3)] for when, score in runs[side][0].scores]
+        times = {"epochs": epochs, "seconds": theirs, "oarlock_seconds": reached}
+        figures[side] = {**_summary(runs[side]), **times}
+        speedups[side] = theirs and reached and ratio(theirs, reached)
+    return {**figures, "speedup": speedups}
+
+
+def _summary(runs: Sequence[Timeline]) -> Figures:
+    return {
+        "peak_mb": spread(one.peak_mb for one in runs),
+        "dev_score": spread(_best(one, max) for one in runs),
+    }
+
+
+def _seconds_to(score: float, runs: Sequence[Timeline]) -> dict[str, float] | None:
+    """None if a run never got there."""
+    times = [one.reached(score) for one in runs]
+    return None if None in times else spread(filter(None, times))
+
+
+def _best(run: Timeline, best: Callable[[Iterable[float]], float]) -> float:
+    return best(value for _, value in run.scores)

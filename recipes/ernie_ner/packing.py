@@ -1,0 +1,41 @@
+"""On a CPU, run a batch's rows end to end as one, so that no work goes into padding."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import paddle
+
+from oarlock.worker import Context, Tensors, operators
+
+
+class Packed:
+    """It changes the model's attention, which from then on runs only through `logits`."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self._spans: list[operators.Span] = []
+        operators.replace_basic_layers(model)
+        for layer in model.ernie.encoder.layers:
+            layer.self_attn.forward = partial(self._attend, layer.self_attn)
+
+    def logits(self, batch: Tensors) -> Any:
+        """[row, piece, label]. Padding gets those of the piece before it."""
+        is_piece = batch["mask"].astype(bool)
+        places = np.cumsum(is_piece).reshape(is_piece.shape) - 1
+        rows = zip(places[:, 0].tolist(), is_piece.sum(axis=1).tolist(), strict=True)
+        self._spans = [operators.Span(start, length, length) for start, length in rows]
+        ids, positions = (one[None] for one in (batch["ids"][is_piece], is_piece.nonzero()[1]))
+        logits = self.model(paddle.to_tensor(ids), position_ids=paddle.to_tensor(positions))
+        return paddle.gather(logits[0], paddle.to_tensor(places.ravel())).reshape(
+            [*places.shape, -1]
+        )
+
+    def _attend(self, layer: Any, query: Any, key: Any, value: Any, *_: Any) -> Any:
+        projected = layer.q_proj(query), layer.k_proj(key), layer.v_proj(value)
+        rate = layer.dropout if layer.training else 0
+        return layer.out_proj(operators.attention(*projected, layer.num_heads, self._spans, rate))
+
+
+def where_wanted(model: Any, context: Context) -> Packed | None:
+    return Packed(model) if operators.are_wanted(context) else None

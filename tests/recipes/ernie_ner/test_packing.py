@@ -1,0 +1,23 @@
+import numpy as np
+
+from tests.support import ROOT
+from tests.support.bert import write_bert
+from tests.support.gradients import assert_alike, randomise, with_gradients
+
+ROWS = [[5, 6, 7, 8, 9], [10], [11, 0, 12]]  # 0 is [PAD], which a text may spell
+
+
+def test_packed_rows_give_the_logits_and_gradients_of_upstream_s_padded_ones(tune, tmp_path):
+    base, results = write_bert(tmp_path / "lively"), []
+    for is_fast in (True, False):
+        settings = {"compute": {"fast_operators": is_fast}, "task": {"max_unknown": 1}}
+        run = tune(ROOT / "recipes/ernie_ner/sample/dev.conll", base, **settings).run(last="check")
+        model, tagger = run.task.build([]).model, run.task.tagger
+        assert bool(tagger.packed) == is_fast
+        randomise(model)
+        model.eval()
+        loss = tagger.loss(model, ROWS, [[n % 3 for n in row] for row in ROWS], 0.3)
+        logits = tagger.logits(model, ROWS).numpy()
+        own = np.concatenate([one[: len(row)] for one, row in zip(logits, ROWS, strict=True)])
+        results.append([own, *with_gradients(loss, model.parameters())])
+    assert_alike(*results)

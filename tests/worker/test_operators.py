@@ -1,0 +1,115 @@
+import gc
+
+import numpy as np
+import paddle
+import pytest
+from paddle import nn
+
+from oarlock.worker import device, operators
+from oarlock.worker.operators import Span, arrays
+from oarlock.worker.operators.dropout import dropout
+from oarlock.worker.randomness import reseed
+from tests.support.gradients import assert_alike, randomise, with_gradients
+
+
+def tensor(*shape, seed=0):
+    values = np.random.default_rng(seed).normal(1, 2, shape).astype("float32")
+    return paddle.to_tensor(values, stop_gradient=False)
+
+
+@pytest.mark.parametrize("frozen", ["", "0.weight", "0.bias", "1.weight", "1.bias", "input"])
+@pytest.mark.parametrize("shape", [(3, 5, 6), (1, 6)])
+def test_basic_layers(shape, frozen):
+    model = nn.Sequential(nn.Linear(6, 9), nn.LayerNorm(9), nn.Linear(9, 2, bias_attr=False))
+    randomise(model)
+    tensors = {"input": tensor(*shape), **dict(model.named_parameters())}
+    # With nothing frozen: Paddle's layer norm leaves a frozen scale out of its input's gradient.
+    theirs = with_gradients(model(tensors["input"]), tensors.values())
+    if frozen:
+        tensors[frozen].stop_gradient = True
+        theirs[1 + list(tensors).index(frozen)] = None
+    operators.replace_basic_layers(model)
+    assert all("forward" in vars(layer) for layer in model)
+    assert_alike(with_gradients(model(tensors["input"]), tensors.values()), theirs)
+
+
+def test_layers_that_do_more_are_left_alone():
+    others = nn.LayerNorm([2, 3]), nn.LayerNorm(3, bias_attr=False), nn.Dropout(axis=0)
+    operators.replace_basic_layers(nn.Sequential(*others, type("Own", (nn.Linear,), {})(2, 2)))
+    assert not any("forward" in vars(layer) for layer in others)
+    settings = ({"padding": 0}, {"stride": 2}, {"dilation": 2}, {"groups": 2})
+    settings += ({"padding_mode": "reflect"}, {"kernel_size": 4}, {"padding": "same"})
+    usual = {"kernel_size": 3, "padding": 1}
+    assert not any(operators.keeps_length(nn.Conv1D(2, 2, **usual | one)) for one in settings)
+
+
+@pytest.mark.parametrize("length", [1, 2, 11])
+@pytest.mark.parametrize(("taps", "bias"), [(1, True), (3, True), (5, False), (9, True)])
+@pytest.mark.parametrize(("inputs", "outputs"), [(3, 7), (7, 3)])
+def test_convolution(inputs, outputs, taps, bias, length):
+    layer = nn.Conv1D(inputs, outputs, taps, padding=taps // 2, bias_attr=bias or False)
+    randomise(layer)
+    values = tensor(2, length, inputs)
+    tensors = [values, *layer.parameters()]
+    assert operators.keeps_length(layer)
+    theirs = with_gradients(layer(values.transpose([0, 2, 1])).transpose([0, 2, 1]), tensors)
+    assert_alike(with_gradients(operators.convolve(layer, values), tensors), theirs)
+
+
+def test_attention_ignores_padding_as_a_mask_does():
+    tensors, lengths = [tensor(3, 5, 8, seed=seed) for seed in range(3)], [5, 1, 3]
+    query, key, value = (one.reshape([3, 5, 2, 4]).transpose([0, 2, 1, 3]) for one in tensors)
+    mask = np.float32(np.arange(5) >= np.array(lengths)[:, None])[:, None, None] * -1e9
+    scores = paddle.matmul(query, key, transpose_y=True) / 2 + paddle.to_tensor(mask)
+    theirs = (nn.functional.softmax(scores) @ value).transpose([0, 2, 1, 3]).reshape([3, 5, 8])
+    spans = [Span(5 * row, length, 5) for row, length in enumerate(lengths)]
+    ours = operators.attention(*tensors, 2, spans, 0)
+    assert_alike(with_gradients(ours, tensors), with_gradients(theirs, tensors))
+
+
+def test_attention_with_dropout_has_the_gradients_of_its_own_mask():
+    query, key = tensor(6, 6), tensor(6, 6, seed=1)
+    value = paddle.to_tensor(np.eye(6, dtype="float32"), stop_gradient=False)
+    reseed(0)
+    ours = operators.attention(query, key, value, 1, [Span(0, 6, 6)], 0.5)
+    kept = (ours.detach() != 0).astype("float32")
+    assert 10 < kept.sum() < 26
+    theirs = (nn.functional.softmax(query @ key.T / 6**0.5) * kept * 2) @ value
+    tensors = [query, key, value]
+    assert_alike(with_gradients(ours, tensors), with_gradients(theirs, tensors))
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5])
+def test_dropout_drops_its_share_keeps_the_mean_and_follows_the_seed(rate):
+    ones = paddle.to_tensor(np.ones((401, 499), "float32"), stop_gradient=False)
+    reseed(0, "step", 1)
+    first, second = dropout(ones, rate), dropout(ones, rate).numpy()
+    first.sum().backward()
+    assert (first.numpy() == 0).mean() == pytest.approx(rate, abs=0.005)
+    assert first.numpy().mean() == pytest.approx(1, abs=0.01)
+    assert np.array_equal(ones.grad.numpy(), first.numpy())
+    assert abs(np.corrcoef(first.numpy().ravel(), second.ravel())[0, 1]) < 0.01
+    reseed(0, "step", 1)
+    assert np.array_equal(dropout(ones, rate).numpy(), first.numpy())
+
+
+def test_nan_reaches_the_guards_without_a_warning():
+    values = paddle.to_tensor([[np.inf, 1.0], [2.0, 1.0]])
+    assert np.isnan(operators.normalise(nn.LayerNorm(2), values).numpy()).sum(1).tolist() == [2, 0]
+
+
+def test_what_a_forward_pass_keeps_is_counted_and_let_go():
+    values, before = tensor(300, 8), device.allocated_bytes("cpu")
+    output = operators.attention(values, values, values, 2, [Span(0, 300, 300)], 0.1)
+    assert device.allocated_bytes("cpu") - before > 2 * 2 * 300 * 300 * 4
+    del output
+    assert device.allocated_bytes("cpu") == before
+
+
+def test_a_view_keeps_its_tensor_and_refuses_other_types():
+    values = arrays.view(paddle.full([1000], 7.0))
+    gc.collect()
+    others = [paddle.zeros([1000]) for _ in range(10)]
+    assert (values.sum(), len(others)) == (7000, 10)
+    with pytest.raises(TypeError, match="float32"):
+        arrays.view(paddle.zeros([2], "float64"))
