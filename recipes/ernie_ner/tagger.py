@@ -68,6 +68,9 @@ class Tagger:
 
     def log_probabilities(self, model: Any, texts: Sequence[Encoded]) -> list[Array]:
         """[word, label] for each text. Each word is scored once, where it has the most context."""
+        if not model.classifier.weight.numpy().any():  # a new head, which no text can move
+            scores = paddle.nn.functional.log_softmax(model.classifier.bias).numpy()
+            return [np.tile(scores, (len(one.firsts), 1)) for one in texts]
         results = [np.zeros((len(one.ids), model.num_labels), np.float32) for one in texts]
         work = [
             (number, window) for number, one in enumerate(texts) for window in self.windows(one)

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
@@ -16,14 +16,15 @@ from oarlock.protocol.errors import UsageError
 from oarlock.redaction import without_secrets
 from oarlock.runs.folder import Run
 from oarlock.runs.result import Result
-from oarlock.sweeps import cores, planning, plugins
-from oarlock.sweeps.outcome import Outcome
 from oarlock.sweeps.request import Request
 from oarlock.terminal import summary, text
 from oarlock.terminal.progress import Display
 
 from . import options
 from .reply import Reply
+
+if TYPE_CHECKING:
+    from oarlock.sweeps.outcome import Outcome
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -61,6 +62,8 @@ def run(arguments: Namespace, display: Display) -> Reply:
             progress=display,
         )
         return Reply.of_result(result, summary.of_run(result))
+    from oarlock.sweeps import cores, planning, plugins
+
     chosen = plugins.choose(request.overrides, request.config_dir)
     if arguments.cfg == "hydra":
         return _shown([chosen.shown()], "hydra")
@@ -106,7 +109,7 @@ def _one_run(composed: Composed, request: Request, cfg: str | None, display: Dis
     return Reply.of_result(result, summary.of_run(result))
 
 
-def _of_remote_run(outcome: Outcome) -> Reply:
+def _of_remote_run(outcome: "Outcome") -> Reply:
     ended = (trial.result for trial in outcome.ranking.by_number if trial.result)
     result = next(ended, Result(outcome.status, outcome.exit_status))
     result = replace(result, findings=[*outcome.findings, *result.findings])

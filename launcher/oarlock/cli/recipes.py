@@ -7,8 +7,7 @@ from typing import Any
 from rich.text import Text
 
 from oarlock import locations
-from oarlock.config import overrides, recipes
-from oarlock.config.composition import compose_config
+from oarlock.config import recipes
 from oarlock.config.recipes import RecipeFolder
 from oarlock.protocol.errors import UsageError
 from oarlock.protocol.findings import Finding
@@ -47,7 +46,10 @@ def run(arguments: Namespace, display: Display) -> Reply:
 
 def _declared(folder: RecipeFolder) -> dict[str, Any]:
     if folder not in recipes.available().values():
-        compose_config([overrides.Override("", "recipe", str(folder.path))])
+        from oarlock.config.composition import compose_config  # Hydra takes a while
+        from oarlock.config.overrides import Override
+
+        compose_config([Override("", "recipe", str(folder.path))])
     return {**folder.document()["recipe"], "folder": str(folder.path)}
 
 
