@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from oarlock.protocol.errors import UsageError
 from oarlock.protocol.findings import error, some_of
@@ -34,11 +35,14 @@ def cells(lines: Iterable[Line], file: Path, column: str | None) -> Iterator[Lin
     if (name := _chosen(headings, column)) is None:
         wanted = f"the heading {column}" if column else "a usual heading, such as text"
         message = f"no column has {wanted}\nThe first row is: {some_of(headings, _NAMED)}."
-        fix = "Name one with --column. If each line is one input, give the file on standard input."
+        fix = (
+            "Name one with --column, and delete any title above the headings. "
+            "If each line is one input, give the file on standard input."
+        )
         raise UsageError(error("no-column", message, fix, file, first.number))
     at = headings.index(name)
     for line, row in rows:
-        if line.fault or not any(row):
+        if line.fault or not "".join(row).strip():
             yield line if line.fault else replace(line, text="")
         elif len(row) <= at or any(row[len(headings) :]):
             message = f"the row has {len(row)} cells, and there are {len(headings)} headings"
@@ -80,7 +84,8 @@ def _rows(lines: Iterable[Line], separator: str, file: Path) -> Iterator[tuple[L
         more = [] if separator == "\t" and text.count('"') % 2 else source
         fault = None
         try:
-            row = next(csv.reader(chain([text], more), delimiter=separator, strict=True))
+            dialect: dict[str, Any] = {"strict": True, "skipinitialspace": True}
+            row = next(csv.reader(chain([text], more), delimiter=separator, **dialect))
         except csv.Error as problem:
             row = text.rstrip("\n").split(separator)
             if separator != "\t" or len(taken) > 1:

@@ -132,3 +132,8 @@ def test_memory_does_not_grow_with_the_file():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (count, peak < 3_000_000) == (20_000, True)
+
+
+def test_spaces_around_separators_and_rows_of_them_are_no_faults(read):
+    inputs = read("typed.csv", 'id, text\n1, "a, b"\n  \n2, c\n')
+    assert [(one.text, one.fault) for one in inputs] == [("a, b", None), ("c", None)]
