@@ -18,7 +18,7 @@ PARTS = {
     for part in (
         *(training.entities, training.starter_voice, training.images, training.full_size_voice),
         *(overheads.commands, overheads.guards, overheads.start, overheads.growth),
-        *(training.images_head_only, training.quality),
+        *(training.images_head_only, training.entities_at_length, training.voice_at_length),
     )
 }
 HEADLINES = {"ernie_ner": "entities", "fastspeech2": "starter_voice", "hub_image": "images"}
@@ -30,7 +30,7 @@ def main() -> None:
     parser.add_argument("--only", help=f"some of: {','.join(PARTS)}")
     parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
-    wanted = given.only.split(",") if given.only else [one for one in PARTS if one != "quality"]
+    wanted = given.only.split(",") if given.only else [one for one in PARTS if "length" not in one]
     if given.rounds < 1 or not set(wanted) <= set(PARTS):
         parser.error(f"--rounds is 1 or more, and the parts are {', '.join(PARTS)}")
     results: dict[str, Any] = {"machine": _machine(), "rounds": given.rounds, "speedup": {}}

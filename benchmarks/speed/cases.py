@@ -9,6 +9,8 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
+from PIL import Image, ImageOps
+
 from benchmarks.running import DATA, ROOT
 from oarlock import locations
 
@@ -32,8 +34,8 @@ class Case:
     def given(self, *overrides: str) -> list[str]:
         return [*self.overrides, "device=cpu", f"compute.threads={sides.THREADS}", *overrides]
 
-    def ours(self, *overrides: str, first_step_only: bool = False) -> Timeline:
-        return sides.ours(self.recipe, self.given(*overrides), first_step_only=first_step_only)
+    def ours(self, *overrides: str, until: sides.Ending | None = None) -> Timeline:
+        return sides.ours(self.recipe, self.given(*overrides), until)
 
     def theirs(self, *, with_kernel: bool, **changes: Any) -> Timeline:
         settings = {**self.settings, **changes, "folder": self.handed_over[0]}
@@ -61,11 +63,15 @@ def voices(every: int = 1, *, full_size: bool = False) -> Case:
     return Case("fastspeech2", "voices", overrides, settings)
 
 
-def images(every: int = 1) -> Case:
-    folder = FLOWERS if every == 1 else _scratch()
-    for photo in sorted(FLOWERS.glob("*/*.jpg"))[::every] if every > 1 else ():
+def images(every: int = 1, *, mirrored: bool = False) -> Case:
+    """`mirrored` adds each photo's mirror image."""
+    folder = _scratch()
+    for photo in sorted(FLOWERS.glob("*/*.jpg"))[::every]:
         (folder / photo.parent.name).mkdir(exist_ok=True)
         shutil.copyfile(photo, folder / photo.parent.name / photo.name)
+        if mirrored:
+            with Image.open(photo) as picture:
+                ImageOps.mirror(picture).save(folder / photo.parent.name / f"mirrored_{photo.name}")
     settings = {"batch_size": 16, "lr": 1e-3, "frozen": []}
     return Case("hub_image", "images", [f"data.path={folder}", "model.base=resnet18"], settings)
 

@@ -4,6 +4,7 @@ It hands a baseline the very base, split and features that Oarlock trains on, or
 """
 
 import json
+import math
 import os
 import pickle
 import shutil
@@ -79,6 +80,8 @@ def bare_loop(task: Any, model: Any, splits: Any) -> None:
     stepper, lr = Stepper(task, model, splits), learning_rate(task)
     stepper.enter(phase := stepper.plan[0])
     optimizer = PhaseOptimizer(stepper.trained(), phase, task.context.config.train, {})
+    task.context.hold = lambda *_, **batch: {name: np.asarray(one) for name, one in batch.items()}
+    task.context._last_sent = math.inf  # so no pulse is due
     ends = []
     for step in range(phase.steps):
         stepper.passes([stepper.examples[n] for n in stepper.order.at(step)], step)

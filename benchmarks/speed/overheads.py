@@ -24,25 +24,36 @@ def guards(rounds: int) -> Figures:
         bare=lambda: sides.in_a_copy(case.recipe, "bare_loop", case.given(*_STEPS))[1]["steps"],
         oarlock=lambda: case.ours(*_STEPS, "--stop-stage", "train").steps,
     )
-    seconds = {side: spread(ends[-1] - ends[0] for ends in some) for side, some in runs.items()}
-    share = seconds["oarlock"]["median"] / seconds["bare"]["median"] - 1
-    return {"seconds": seconds, "overhead": round(share, 3)}
+    seconds = {side: [ends[-1] - ends[0] for ends in some] for side, some in runs.items()}
+    shares = (own / bare - 1 for bare, own in zip(*seconds.values(), strict=True))
+    return {"seconds": {k: spread(v) for k, v in seconds.items()}, "overhead": spread(shares)}
 
 
 def start(rounds: int) -> Figures:
     """To the moment that the first step begins, with the data prepared on both sides."""
     figures = {}
     for case in (cases.entities(), cases.voices(), cases.images()):
-        case.ours(first_step_only=True)  # prepares the data
+        case.ours(until=sides.has_stepped)  # prepares the data
         runs = in_turn(
             rounds,
             upstream=partial(case.theirs, with_kernel=True, epochs=1, first_step_only=True),
-            oarlock=partial(case.ours, first_step_only=True),
+            oarlock=partial(case.ours, until=sides.has_stepped),
         )
-        own = spread(one.began - one.facts["trial"] for one in runs["oarlock"])
+        own = spread(one.began - _trial_step(one) for one in runs["oarlock"])
+        whole = spread(one.began for one in runs["oarlock"])
         theirs = spread(one.began for one in runs["upstream"])
-        figures[case.recipe] = {"upstream": theirs, "oarlock": own, "ratio": ratio(own, theirs)}
+        figures[case.recipe] = {
+            "upstream": theirs,
+            "oarlock": own,
+            "with_trial": whole,
+            "ratio": ratio(own, theirs),
+        }
     return figures
+
+
+def _trial_step(run: sides.Timeline) -> float:
+    """From the choice of a micro-batch to the estimate. The model has been built before."""
+    return float(run.facts["trial"] - run.facts["micro_batch"])
 
 
 def commands(rounds: int) -> Figures:
@@ -55,17 +66,22 @@ def commands(rounds: int) -> Figures:
         3 * rounds,
         help=partial(seconds, "--help"),
         recipes=partial(seconds, "recipes"),
-        config_error=partial(seconds, "finetune", "recipe=ernie_ner", "train.epoch=1"),
+        misspelt_key=partial(seconds, "finetune", "recipe=ernie_ner", "train.epoch=1"),
+        fault_that_needs_hydra=partial(seconds, "finetune", "recipe=ernie_ner", "train.lr=-1"),
     )
     return {name: spread(values) for name, values in runs.items()}
 
 
 def growth(_: int) -> Figures:
-    """A whole run of one epoch from an empty cache, on a tenth of the data and on all of it."""
+    """A whole run of one epoch from an empty cache, on some data and on ten times as much."""
     figures = {}
-    for make in (cases.entities, cases.voices, cases.images):
+    for pair in (
+        (cases.entities(every=10), cases.entities()),
+        (cases.voices(every=10), cases.voices()),
+        (cases.images(every=5), cases.images(mirrored=True)),  # both are enough to be compiled
+    ):
         runs = []
-        for case in (make(every=10), make(every=1)):
+        for case in pair:
             shutil.rmtree(locations.cache() / "prepared", ignore_errors=True)
             runs.append(case.ours("train.epochs=1"))
         tenth, whole = runs

@@ -22,9 +22,11 @@ from oarlock import compute, locations
 from oarlock.protocol import events, system
 from oarlock.protocol.job import Decisions
 
-THREADS = 1  # Paddle's own default, which Oarlock's side is held to
+THREADS = 1  # Paddle's own default, and Oarlock's on two cores
 
 _LOOK_SECONDS = 0.25
+
+Ending = Callable[[events.Event], bool]
 
 
 @dataclass(frozen=True)
@@ -46,21 +48,23 @@ class Timeline:
         return next((when for when, value in self.scores if value >= score - 1e-6), None)
 
 
-def ours(recipe: str, overrides: Sequence[str], *, first_step_only: bool = False) -> Timeline:
+def has_stepped(event: events.Event) -> bool:
+    return event["type"] == "metrics" and event["step"] > 0
+
+
+def ours(recipe: str, overrides: Sequence[str], until: Ending | None = None) -> Timeline:
+    """It is interrupted once it has logged an event that `until` accepts."""
+    runs = locations.home() / "runs"
+    earlier = set(runs.glob("*"))
+
+    def log() -> list[events.Event]:
+        found = set(runs.glob("[!.]*")) - earlier
+        return [event for run in found for event, _ in events.read(run / "events.jsonl")]
+
+    command = [sys.executable, "-m", "oarlock", "finetune", f"recipe={recipe}", *overrides]
     with TemporaryDirectory() as work:
-        runs = locations.home() / "runs"
-        earlier = set(runs.glob("*"))
-
-        def log() -> list[events.Event]:
-            found = set(runs.glob("[!.]*")) - earlier
-            return [event for run in found for event, _ in events.read(run / "events.jsonl")]
-
-        def has_stepped() -> bool:
-            return any(one["type"] == "metrics" and one["step"] for one in log())
-
-        command = [sys.executable, "-m", "oarlock", "finetune", f"recipe={recipe}", *overrides]
         started, ended, peak = _watched(
-            command, os.environ, Path(work), has_stepped if first_step_only else lambda: False
+            command, os.environ, Path(work), lambda: until is not None and any(map(until, log()))
         )
     logged, (run,) = log(), set(runs.glob("[!.]*")) - earlier
     metric = json.loads((run / "job.json").read_bytes())["config"]["recipe"]["metric"]["name"]
@@ -75,14 +79,16 @@ def ours(recipe: str, overrides: Sequence[str], *, first_step_only: bool = False
             steps.append(scoring or when)
             scores += [(when, event["values"][metric])] if scoring else []
             scoring = None
-        elif event["type"] == "stage" and "seconds" in event:
-            facts[event["name"]] = event["seconds"]
+        else:
+            facts.setdefault(event["type"], when)
     began = next(one["time"] for one in logged if one["type"] == "phase") - started
     return Timeline(began, steps, scores, ended - started, peak, facts)
 
 
-def theirs(recipe: str, script: str, *, with_kernel: bool, **settings: Any) -> Timeline:
-    python, variables = inside(recipe, with_kernel=with_kernel)
+def theirs(
+    recipe: str, script: str, *, with_kernel: bool, threads: int = THREADS, **settings: Any
+) -> Timeline:
+    python, variables = inside(recipe, with_kernel=with_kernel, threads=threads)
     with TemporaryDirectory() as work:
         result = Path(work, "result.json")
         given = json.dumps({**settings, "result": result}, default=str)
@@ -94,11 +100,11 @@ def theirs(recipe: str, script: str, *, with_kernel: bool, **settings: Any) -> T
     return Timeline(facts.pop("began") - started, steps, scores, ended - started, peak, facts)
 
 
-def inside(recipe: str, *, with_kernel: bool) -> tuple[str, dict[str, str]]:
+def inside(recipe: str, *, with_kernel: bool, threads: int = THREADS) -> tuple[str, dict[str, str]]:
     """The environment's Python, and its variables with or without the MKL setting."""
     python, variables = _environment(recipe)
     kernel = compute.mkl_kernel("auto" if with_kernel else "default", system.processor())
-    return python, variables | compute.variables(Decisions("cpu", THREADS, kernel))
+    return python, variables | compute.variables(Decisions("cpu", threads, kernel))
 
 
 def in_a_copy(recipe: str, work: str, overrides: Sequence[str]) -> tuple[Path, dict[str, Any]]:

@@ -49,14 +49,14 @@ def images_head_only(rounds: int) -> Figures:
     return _race(cases.images(), rounds, frozen=["network."], lr=0.01)
 
 
-def quality(_: int) -> Figures:
-    """The baselines at the recipes' full length. Only the scores count, so one run of each does."""
-    tagger = cases.entities().theirs(with_kernel=True, epochs=3)
-    voice = cases.voices().theirs(with_kernel=True, epochs=20)
-    return {
-        "ernie_ner": {"dev_f1": _best(tagger, max), "test_f1": tagger.facts["test"]},
-        "fastspeech2": {"dev_mel_l1": _best(voice, min)},
-    }
+def entities_at_length(_: int) -> Figures:
+    """The baseline for the recipe's full length. Only its scores count, so one run does."""
+    run = cases.entities().theirs(with_kernel=True, epochs=3)
+    return {"dev_f1": _best(run, max), "test_f1": run.facts["test"]}
+
+
+def voice_at_length(_: int) -> Figures:
+    return {"dev_mel_l1": _best(cases.voices().theirs(with_kernel=True, epochs=20), min)}
 
 
 def _an_epoch(
@@ -67,7 +67,7 @@ def _an_epoch(
     ours = partial(case.ours, "train.epochs=1", "--stop-stage", "train")
     figures: Figures = {
         side: {
-            unit: spread(one.facts.get("units", units) / one.training for one in runs),
+            unit: spread(one.facts.get("rate", units / one.training) for one in runs),
             "peak_mb": spread(one.peak_mb for one in runs),
             "dev_score": spread(_best(one, best) for one in runs),
         }
@@ -84,17 +84,20 @@ def _race(case: Case, rounds: int, **changes: Any) -> Figures:
     def baseline(side: str) -> Timeline:
         # A baseline repeats its bits, so a later round can stop where the first was best.
         known = {"enough": targets[side]} if side in targets else {}
-        run = case.theirs(with_kernel=KERNELS[side], epochs=_BASELINE_EPOCHS, **changes, **known)
+        # Oarlock prepares images on a second thread, so the baseline gets one too.
+        settings: dict[str, Any] = {"epochs": _BASELINE_EPOCHS, "threads": 2, **changes, **known}
+        run = case.theirs(with_kernel=KERNELS[side], **settings)
         targets.setdefault(side, _best(run, max))
         return run
 
     def ours() -> Timeline:
         shutil.rmtree(locations.cache() / "prepared", ignore_errors=True)
-        return case.ours()
+        goal = max(targets.values()) - 1e-6
+        return case.ours(until=lambda event: event.get("values", {}).get("dev/accuracy", 0) >= goal)
 
     runs = in_turn(rounds, **{side: partial(baseline, side) for side in KERNELS}, oarlock=ours)
     own = runs["oarlock"]
-    figures: Figures = {"oarlock": {**_summary(own), "whole_run": spread(one.ended for one in own)}}
+    figures: Figures = {"oarlock": _summary(own)}
     speedups = {}
     for side, target in targets.items():
         theirs, reached = _seconds_to(target, runs[side]), _seconds_to(target, own)

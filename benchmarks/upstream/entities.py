@@ -46,7 +46,9 @@ def main() -> None:
         return {"input_ids": ids, "token_type_ids": [0] * len(ids), "labels": tags}
 
     def split(name: str) -> Any:
-        return MapDataset(json.loads((record.FOLDER / f"{name}.json").read_bytes())).map(encode)
+        return MapDataset(json.loads((record.FOLDER / f"{name}.json").read_bytes())).map(
+            encode, lazy=False
+        )
 
     def scores(output: Any) -> dict[str, float]:
         rows = list(zip(output.label_ids, np.argmax(output.predictions, -1), strict=True))
@@ -86,7 +88,8 @@ def main() -> None:
     trainer.train()
     if (record.FOLDER / "test.json").exists():
         record.note(test=trainer.predict(split("test")).metrics["test_f1"])
-    record.note(units=len(trainer.train_dataset) * settings["epochs"])
+    sentences = len(trainer.train_dataset) * settings["epochs"]
+    record.note(rate=(sentences - settings["batch_size"]) / record.seconds_after_first_step())
     record.finish()
 
 

@@ -30,6 +30,11 @@ def step_done() -> None:
         finish()
 
 
+def seconds_after_first_step() -> float:
+    """That one also warms the process up, as Oarlock's trial does."""
+    return float(_record["steps"][-1] - _record["steps"][0])
+
+
 def scored(value: float) -> None:
     _record["scores"].append([time.time(), float(value)])
     if value >= SETTINGS.get("enough", float("inf")):

@@ -3,6 +3,7 @@
 from benchmarks.upstream import record  # isort: skip
 
 import json
+import time
 from typing import Any
 
 import numpy as np
@@ -21,17 +22,22 @@ from paddlespeech.t2s.training.optimizer import build_optimizers
 from paddlespeech.t2s.training.seeding import seed_everything
 from paddlespeech.t2s.training.trainer import Trainer
 
-LOADERS = 2  # the official configs' num_workers
+LOADERS = 0  # the official configs have 2, whose processes crash now and then
 
 
 class Clocked(FastSpeech2Updater):  # type: ignore[misc]
-    frames = 0
+    """Its rate leaves out the first step, and the loading that other processes could do."""
+
+    frames, seconds = 0, 0.0
 
     def update_core(self, batch: dict[str, Any]) -> None:
         record.begin()
+        started = time.time()
         super().update_core(batch)
-        self.frames += int(batch["speech_lengths"].sum())
-        record.note(units=self.frames)
+        if self.state.iteration:
+            self.frames += int(batch["speech_lengths"].sum())
+            self.seconds += time.time() - started
+            record.note(rate=self.frames / self.seconds)
         record.step_done()
 
 

@@ -1,5 +1,6 @@
 """Turn a base into the model that will learn the new voices."""
 
+import gc
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -18,6 +19,7 @@ def begin(base: Loaded, clips: Sequence[Clip], context: Context) -> tuple[Start,
     statistics = base.bundle.statistics or features.statistics(clip.entry for clip in clips)
     tuned = _with_voices(replace(base.bundle, statistics=statistics), names)
     _report_stand_ins(tuned, clips, context)
+    gc.collect()  # an earlier stage's model, whose fast layers refer to themselves
     model, moments = network.create(tuned), base.moments
     speed.apply(model, context)
     if not base.weights:

@@ -15,6 +15,7 @@ from oarlock.worker import (
     BadRecord,
     Computed,
     Context,
+    Entry,
     Field,
     Keyed,
     Network,
@@ -27,6 +28,10 @@ from . import images
 from .classifier import Classifier
 
 _WORTH_COMPILING = 100  # images; it takes about two seconds
+
+
+class NotCompiled(Exception):
+    """From now on the features are Paddle's, and so belong under another key."""
 
 
 class _Headless(paddle.nn.Layer):  # type: ignore[misc]
@@ -61,8 +66,11 @@ class Backbone:
         self._started: dict[Path, Future[Array]] = {}
 
     def features(self, file: Path) -> Array:
-        if self._engine is None:
+        if not self.is_compiled:
             return self._classifier.features(images.read(file))
+        if self._engine is None:
+            self.is_compiled = False
+            raise NotCompiled
         own, place = self._started.pop(file, None) or self._start(file), self._places.get(file, 0)
         started, self._started = self._started, {}
         for later in self._files[place + 1 : place + 1 + self._threads]:
@@ -86,8 +94,6 @@ class Backbone:
 
     @cached_property
     def _engine(self) -> "_Engine | None":
-        if not self.is_compiled:
-            return None
         classifier = self._classifier
         pixels = classifier.pixels(map(Image.fromarray, images.patterns()))[0]
         expected = classifier.features_of(pixels)
@@ -114,5 +120,13 @@ class _Engine(NamedTuple):
         return self.run({"pixels": pixels[None]})["features"].reshape(self.gives)
 
 
-def extract(file: Path, backbone: Keyed[Backbone]) -> Computed:
+def stored_features(file: Path, backbone: Keyed[Backbone], context: Context) -> Entry:
+    try:
+        keyed = Keyed([backbone.key, backbone.value.is_compiled], backbone.value)
+        return context.cache.compute(_extract, file, keyed)
+    except NotCompiled:
+        return stored_features(file, backbone, context)
+
+
+def _extract(file: Path, backbone: Keyed[Backbone]) -> Computed:
     return Computed({}, {"features": backbone.value.features(file)})

@@ -88,7 +88,7 @@ class HubImageTask(Task[Photo]):
         digest = json_sha256(sorted(map(file_sha256, self.module.files)))
         self.classifier = self.context.with_machine(digest, start.classifier)
         backbone = Backbone(start.classifier, self._twin, self._files, self.context)
-        self.frozen = Keyed([self.classifier.key, backbone.is_compiled], backbone)
+        self.frozen = Keyed(self.classifier.key, backbone)
         return self.module.files, list(self.weights)
 
     def adopt(self, tuned: Base, given: Mapping[str, Sequence[Example[Photo]]]) -> None:
@@ -99,12 +99,12 @@ class HubImageTask(Task[Photo]):
         self.classes = self.module.labels
 
     def features(self, example: Example[Photo]) -> Photo:
-        from .backbone import extract
+        from .backbone import stored_features
 
         photo = example.item
         if photo.label not in self.classes:
             raise dataset.unknown_class(photo.label, self.classes)
-        return replace(photo, features=self.context.cache.compute(extract, photo.file, self.frozen))
+        return replace(photo, features=stored_features(photo.file, self.frozen, self.context))
 
     def after_stage(self, stage: str, examples: Sequence[Example[Photo]]) -> None:
         self.frozen.value.close()

@@ -71,6 +71,8 @@ def test_one_worker_answers_everything_in_order_and_is_replaced_when_it_dies(tra
             together = [answer for (answer,) in pool.map(model.predict, texts[:20])]
         with pytest.raises(api.OarlockError, match="not today"):
             model.predict("a", options={"mood": "no"})
+        with pytest.raises(api.OarlockError, match="a table"):
+            model.predict({"text": ["a"]})
         assert together == first[:20] == model.predict(texts[:20])
         (worker,) = workers(first)
         os.kill(worker, signal.SIGKILL)

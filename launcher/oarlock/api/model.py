@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oarlock.observer import Observer
+from oarlock.protocol.errors import UsageError
 from oarlock.protocol.findings import error
 from oarlock.runs.result import Result
 
@@ -80,6 +81,9 @@ class Model:
         options: Mapping[str, str] | None = None,
     ) -> Iterator[dict[str, Any]]:
         """The same, holding only one batch at a time."""
+        if isinstance(inputs, Mapping) or hasattr(inputs, "columns"):  # it would yield its keys
+            fix = 'Give one of its columns, as in table["text"].'
+            raise UsageError(error("bad-input", "the inputs are a table", fix))
         items = [inputs] if isinstance(inputs, str | os.PathLike | bytes) else inputs
         folder = arguments.path_of(output) or Path.cwd()
         try:

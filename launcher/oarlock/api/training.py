@@ -1,6 +1,8 @@
 """Train, check, resume and reproduce. Each gives a `Result`, whatever came of it."""
 
-from oarlock.config.composition import Composed, compose_config
+from typing import TYPE_CHECKING
+
+from oarlock.config import screening
 from oarlock.observer import Observer
 from oarlock.runs.result import Result
 
@@ -16,6 +18,9 @@ from .arguments import (
     overrides_of,
     path_of,
 )
+
+if TYPE_CHECKING:
+    from oarlock.config.composition import Composed
 
 # The core is imported only once the config is sound, so that a fault in it is told at once.
 
@@ -109,6 +114,11 @@ def _composed(
     data: PathLike | None,
     base: RunLike | None,
     config_dir: PathLike | None,
-) -> Composed:
+) -> "Composed":
     named = {"recipe": recipe, "data.path": data, "model.base": base}
-    return compose_config(overrides_of(overrides, named), path_of(config_dir))
+    given = overrides_of(overrides, named)
+    if config_dir is None:
+        screening.screen(given)
+    from oarlock.config.composition import compose_config
+
+    return compose_config(given, path_of(config_dir))

@@ -1,7 +1,6 @@
 """Get a base into the cache, once. One that is there needs no network."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -74,17 +73,16 @@ def fetch(name: str, recipe: Recipe, observer: Observer) -> Path:
                 _unpack(base, observer)
             kept = (one for one in base.path.rglob("[!.]*") if one.is_file())
             sizes = {str(one.relative_to(base.folder)): one.stat().st_size for one in kept}
-            write_json(base.marker, {"version": 1, "sizes": sizes, "has_receipts": True})
+            write_json(base.marker, {"version": 1, "sizes": sizes})
     return base.path
 
 
 def put_by_hand(folder: Path) -> list[Path]:
-    """The files of a cached base that Oarlock did not download, and so may not get again."""
-    with suppress(OSError, ValueError):
-        if "has_receipts" not in read_json(folder / MARKER):  # an older one does not say
-            return []
-    files = (one for one in folder.glob("[!.]*") if one.name != _UNPACKED)
-    return sorted(one for one in files if not _receipt(one).exists())
+    """The files of a cached base with no receipt for their download, which may not be had again."""
+    files = sorted(one for one in folder.glob("[!.]*") if one.name != _UNPACKED)
+    if not files and not any(folder.glob(".*.fetched")):  # its archive has been removed
+        return list(folder.glob(_UNPACKED))
+    return [one for one in files if not _receipt(one).exists()]
 
 
 def _receipt(file: Path) -> Path:

@@ -11,7 +11,6 @@ import yaml
 
 from oarlock import api
 from oarlock.config import overrides
-from oarlock.config.composition import Composed, compose_config
 from oarlock.protocol.errors import UsageError
 from oarlock.redaction import without_secrets
 from oarlock.runs.folder import Run
@@ -24,6 +23,7 @@ from . import options
 from .reply import Reply
 
 if TYPE_CHECKING:
+    from oarlock.config.composition import Composed
     from oarlock.sweeps.outcome import Outcome
 
 
@@ -52,6 +52,8 @@ def run(arguments: Namespace, display: Display) -> Reply:
     )
     if not _may_concern_hydra(request) and arguments.cfg != "hydra":
         if arguments.cfg:
+            from oarlock.config.composition import compose_config
+
             return _shown([asdict(compose_config(request.overrides).config)], "config")
         result = api.finetune(
             None,
@@ -94,7 +96,7 @@ def _may_concern_hydra(request: Request) -> bool:
     return is_typed or request.is_sweep or bool(request.config_dir) or request.jobs is not None
 
 
-def _one_run(composed: Composed, request: Request, cfg: str | None, display: Display) -> Reply:
+def _one_run(composed: "Composed", request: Request, cfg: str | None, display: Display) -> Reply:
     if cfg:
         return _shown([asdict(composed.config)], "config")
     from oarlock import launch  # only now, so that a config error is reported without delay

@@ -1,25 +1,24 @@
 """Overrides as users type them, and as Hydra's grammar needs them.
 
 That grammar rejects unquoted Chinese, accents, commas, brackets, "=" and a leading "~". The
-schema says which keys hold text, so their values are quoted here on the user's behalf.
+schema says which keys hold text, so their values are quoted here on the user's behalf. Hydra is
+imported only where it is needed, so that screening.py can answer without it.
 """
 
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
-
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override as HydraOverride
-from hydra.core.override_parser.types import Quote, QuotedString, ValueType
-from hydra.errors import HydraException
+from typing import TYPE_CHECKING, Any
 
 from oarlock import locations
 from oarlock.protocol.errors import UsageError
 from oarlock.protocol.findings import error
 
 from . import schema
+
+if TYPE_CHECKING:
+    from hydra.core.override_parser.types import Override as HydraOverride
 
 _OVERRIDE = re.compile(r"(\+\+|\+|~)?([A-Za-z_][\w./@-]*)(?:=(.*))?", re.DOTALL)
 _QUOTED = re.compile(r"""(['"]).*\1""", re.DOTALL)
@@ -98,6 +97,8 @@ def literal(text: str) -> str:
 
 
 def quoted(text: str) -> str:
+    from hydra.core.override_parser.types import Quote, QuotedString
+
     return QuotedString(text, Quote.single).with_quotes()
 
 
@@ -115,6 +116,8 @@ def trials(overrides: list[Override]) -> Iterator[list[Override]]:
 
 
 def values_of(override: Override) -> list[str | None]:
+    from hydra.core.override_parser.types import ValueType
+
     value = override.value
     if value is None or exists(value):
         return [value]
@@ -126,8 +129,11 @@ def values_of(override: Override) -> list[str | None]:
     return list(parsed.sweep_string_iterator()) if is_listed else [value]
 
 
-def as_hydra_reads(override: Override) -> HydraOverride | None:
+def as_hydra_reads(override: Override) -> "HydraOverride | None":
     """None if its grammar rejects the override."""
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.errors import HydraException
+
     try:
         return OverridesParser.create().parse_overrides([str(override)])[0]
     except HydraException:

@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
 from oarlock import locations
 from oarlock.environments import declaration
@@ -33,6 +31,9 @@ class RecipeFolder:
         return self.path / FILE
 
     def document(self) -> dict[str, Any]:
+        from omegaconf import OmegaConf  # not before a typo has been told
+        from omegaconf.errors import OmegaConfBaseException
+
         try:
             content: Any = OmegaConf.to_container(OmegaConf.load(self.file))
         except (OSError, ValueError, yaml.YAMLError, OmegaConfBaseException) as problem:

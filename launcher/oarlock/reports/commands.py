@@ -23,6 +23,8 @@ def name_of(origin: dict[str, Any]) -> str:
 
 def _of_run(record: Record) -> Iterator[tuple[str, list[str]]]:
     result, manifest, overrides = record.result, record.manifest, record.manifest["overrides"]
+    if folder := manifest.get("config_dir"):
+        overrides = [*overrides, "--config-dir", folder]
     name = result.run_id or str(record.run.root)
     if record.is_check:
         yield "Check again", ["check", *overrides]

@@ -43,6 +43,8 @@ def create(
     }
     if composed.recipe not in recipes.available().values():
         facts["recipe_folder"] = str(folder)
+    if composed.config_dir:
+        facts["config_dir"] = str(composed.config_dir)
     code = snapshot.code_files(recipe, folder)
     with drafting(parent, code, inputs, environment, decisions, facts) as (_, run):
         return run

@@ -92,7 +92,6 @@ class Delivery:
             redaction.mask_in_place(log)
         self.catch_up()
         self._send_datasets()
-        self._log_model()
         writing.write(run)  # by now it can name the run's id
         self._upload(_first_files(run) + _last_files(run))
         self._tag(description.last_tags(run))
@@ -100,6 +99,7 @@ class Delivery:
         ended = max((event["time"] for event, _ in events.read(run.events)), default=None)
         status = _STATUSES.get(run.result().status, "FAILED")
         self._client.set_terminated(run_id, status, ended and int(ended * 1000))
+        self._log_model()  # after the run itself, which a refusal of this must not cost
         self._register()
         self._advance(replace(self._cursor, is_open=False))
 

@@ -66,6 +66,14 @@ class Reader:
             return (one and replace(one, names_source=True) for one in listed)
         return self._listed_in(path)
 
+    @property
+    def _headings(self) -> tuple[str, ...]:
+        """Those that the inputs may stand under, the likeliest first."""
+        if self.column:
+            return (self.column,)
+        kinds = (tables.OF_TEXT, tables.OF_FILES)
+        return ("input", *chain.from_iterable(kinds[::-1] if self.recipe.predict_files else kinds))
+
     def _is_an_input(self, file: Path) -> bool:
         return file.suffix.lower() in self.recipe.predict_files
 
@@ -90,6 +98,10 @@ class Reader:
 
     def _standard_input(self) -> Iterator[Input | None]:
         file, stream = Path("<stdin>"), cast(BufferedIOBase, sys.stdin.buffer)
+        if self.column:
+            read = chain.from_iterable(lines.blocks(stream, file, self.report))
+            yield from self._inputs(tables.cells(read, file, self._headings), file)
+            return
         for block in lines.blocks(stream, file, self.report):
             yield from self._inputs(block, file)
             yield None
@@ -103,9 +115,9 @@ class Reader:
             with file.open("rb") as stream:
                 read: Iterable[Line] = chain.from_iterable(lines.blocks(stream, file, self.report))
                 if suffix in tables.TABLES:
-                    read = tables.cells(read, file, self.column)
+                    read = tables.cells(read, file, self._headings)
                 elif suffix in tables.RECORDS:
-                    read = tables.values(read, file, self.column)
+                    read = tables.values(read, file, self._headings)
                 yield from self._inputs(read, file)
         except OSError as problem:
             message = f"the file cannot be read: {problem.strerror}"

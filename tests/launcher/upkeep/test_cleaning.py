@@ -99,6 +99,7 @@ def process(program, *words):
 def one_of_each():
     cache = locations.cache()
     write_json(cache / "bases/one-01234567" / fetching.MARKER, {"sizes": {}})
+    put(cache / "bases/one-01234567/.weights.fetched", 0)
     records = {"checks": "checks", "evaluations": "evaluations", "joined": "joined"}
     return {
         "outdated": environment("1", "another"),
@@ -182,6 +183,9 @@ def test_a_base_that_was_put_there_by_hand_stays():
     locking.claim_file(fetched).unlink()  # as if this process had ended
     assert "by hand" in reasons(cleaning.clean(["bases"]))[placed]
     assert (fetched.exists(), placed.exists()) == (False, True)
+    (placed / "weights").unlink()  # as an archive may be, once it is unpacked
+    put(placed / "unpacked" / "weights")
+    assert "by hand" in reasons(cleaning.clean(["bases"]))[placed]
 
 
 def test_an_unfinished_run_keeps_all_that_it_resumes_from():

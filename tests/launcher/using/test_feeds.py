@@ -90,13 +90,14 @@ def test_a_table_gives_its_column(read, name, content):
 
 
 def test_bad_rows_keep_their_places(read):
-    table = 'n,words\n1,"two\nlines"\n2,a, b\n3,\n4\n5,fine\n6,"open\n7,lost'
+    table = 'n,words\n1,"two\nlines"\n2,a, b\n3,\n4\n5,fine\n6,"open\n7,kept'
     faults = [("bad-row", number) for number in (4, 5, 6)]
     assert shown(read("a.csv", table, column="words")) == [
         "two\nlines",
         *faults,
         "fine",
         ("bad-row", 8),
+        "kept",
     ]
     assert shown(read("a.tsv", 'text\n"open\n"a" b\n')) == ['"open', '"a" b']
     records = "\n".join(["{", json.dumps({"text": 5}), json.dumps("fine")])
@@ -137,3 +138,23 @@ def test_memory_does_not_grow_with_the_file():
 def test_spaces_around_separators_and_rows_of_them_are_no_faults(read):
     inputs = read("typed.csv", 'id, text\n1, "a, b"\n  \n2, c\n')
     assert [(one.text, one.fault) for one in inputs] == [("a, b", None), ("c", None)]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("a.tsv", 'text\n"two\nlines"\nok\n', ["two\nlines", "ok"]),
+        ("a.tsv", 'text\n"He said\nok\n', ['"He said', "ok"]),
+        ("a.csv", 'id,text\n1,"He said\n2,b\n3,"c, d"\n', [("bad-row", 2), "b", "c, d"]),
+        ("a.csv", "sep=;\nid;name, full, long;text\n1;a;b\n", ["b"]),
+    ],
+)
+def test_each_row_of_a_table_is_one_input(read, name, content, expected):
+    assert shown(read(name, content)) == expected
+
+
+def test_the_column_suits_the_recipe_and_may_be_named_for_a_pipe(read, monkeypatch):
+    table = "text,image\na rose,1.jpg\n"
+    assert shown(read("a.csv", table, suffixes=[".jpg"])) == ["1.jpg"]
+    monkeypatch.setattr("sys.stdin", SimpleNamespace(buffer=io.BytesIO(table.encode())))
+    assert shown(read("-", column="Text")) == ["a rose"]

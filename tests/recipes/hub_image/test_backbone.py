@@ -12,21 +12,19 @@ def any_number_is_compiled(monkeypatch):
 
 
 def features(run, files):
-    compute = run.context.cache.compute
-    return np.stack(
-        [compute(backbone.extract, one, run.task.frozen).arrays()["features"] for one in files]
-    )
+    entries = (backbone.stored_features(one, run.task.frozen, run.context) for one in files)
+    return np.stack([one.arrays()["features"] for one in entries])
 
 
 def in_paddle(run, files):
     return np.stack([run.task.classifier.value.features(images.read(one)) for one in files])
 
 
-def test_features_are_paddle_s_whatever_their_order(tune, photos, tmp_path, capfd):
+def test_features_are_paddle_s_whatever_their_order(tune, photos, tmp_path):
     files = sorted(photos.rglob("*.png"))
     run = tune().run(last="features")
     ahead = features(run, files)
-    assert "stays in Paddle" not in capfd.readouterr().err
+    assert "not-compiled" not in run.codes
     np.testing.assert_allclose(ahead, in_paddle(run, files), atol=1e-5)
     shutil.rmtree(tmp_path / "cache")
     files[3].write_bytes(b"damaged since the check")  # only its own turn may say so
@@ -34,8 +32,11 @@ def test_features_are_paddle_s_whatever_their_order(tune, photos, tmp_path, capf
     assert np.array_equal(features(run, files[::-1])[::-1], np.delete(ahead, 3, 0))
 
 
-def test_a_backbone_that_compiles_to_something_else_stays_in_paddle(tune, photos, capfd):
+def test_a_backbone_that_compiles_to_something_else_stays_in_paddle(tune, photos):
     run, files = tune().run(last="check"), sorted(photos.rglob("*.png"))[:3]
     run.task.weights = {name: one * 2 for name, one in run.task.weights.items()}
     assert np.array_equal(features(run, files), in_paddle(run, files))
-    assert "backbone stays in Paddle: its answers are not Paddle's" in capfd.readouterr().err
+    assert "its answers are not Paddle's" in run.finding("not-compiled").message
+    sound = tune().run(last="check")
+    features(sound, files)
+    assert sound.context.cache.misses == len(files)

@@ -9,7 +9,7 @@ from safetensors.numpy import save_file
 
 from oarlock.worker import read_parameters, weights_of
 from recipes.hub_image import images, upstream
-from recipes.hub_image.backbone import extract
+from recipes.hub_image.backbone import stored_features
 
 
 def test_the_head_then_the_backbone_train_with_fixed_statistics(tune, module):
@@ -110,6 +110,6 @@ def test_four_images_train_and_a_turned_one_is_predicted_as_it_was_learnt(tune, 
     turned, upright = run.task.predict(run.context.run.model, list(map(str, files)), tmp_path)
     assert turned["scores"] == upright["scores"]
     classifier = run.task.classifier
-    learnt = run.context.cache.compute(extract, files[0], run.task.frozen).arrays()["features"]
+    learnt = stored_features(files[0], run.task.frozen, run.context).arrays()["features"]
     run.task.build([])
     assert np.array_equal(learnt, classifier.value.features(Image.fromarray(values)))

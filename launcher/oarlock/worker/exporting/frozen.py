@@ -1,11 +1,11 @@
 """Run a frozen network in ONNX Runtime, which on a CPU is about twice as fast as Paddle."""
 
-import sys
 from collections.abc import Callable
 
 import numpy as np
 
 from oarlock.protocol.errors import Refused
+from oarlock.protocol.findings import note
 
 from ..context import Context
 from ..exportable import Network
@@ -39,7 +39,8 @@ def compiled(network: Network, context: Context) -> Runner | None:
         raise
     except Exception as problem:  # the runtime raises many types
         said = problem.findings[0].message if isinstance(problem, Refused) else problem
-        print(f"{network.name} stays in Paddle: {said}", file=sys.stderr)
+        message = f"the {network.name} runs in Paddle, at about half the speed\n{said}"
+        context.report(note("not-compiled", message))
         return None
     return run
 

@@ -1,4 +1,7 @@
-"""Linear layers and layer norm. Paddle's broadcasts, and their gradients, are scalar loops."""
+"""Linear layers and layer norm. Paddle's broadcasts, and their gradients, are scalar loops.
+
+Its layer norm also leaves a frozen scale out of the gradient that it passes back.
+"""
 
 from typing import Any
 
