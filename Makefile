@@ -82,6 +82,7 @@ test-images:
 
 test-long: install-dev
 	cd $(ROOT) && .venv/bin/pytest -m long tests/end_to_end
+	$(call test_inside,paddlespeech,-m long tests/recipes/fastspeech2)
 
 test-clusters:
 	@$(PYTHON) $(ROOT)/scripts/bootstrap.py --dev --extras=ray

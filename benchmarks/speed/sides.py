@@ -49,7 +49,7 @@ class Timeline:
 
 
 def has_stepped(event: events.Event) -> bool:
-    return event["type"] == "metrics" and event["step"] > 0
+    return bool(event["type"] == "metrics" and event["step"])
 
 
 def ours(recipe: str, overrides: Sequence[str], until: Ending | None = None) -> Timeline:
@@ -70,7 +70,7 @@ def ours(recipe: str, overrides: Sequence[str], until: Ending | None = None) -> 
     metric = json.loads((run / "job.json").read_bytes())["config"]["recipe"]["metric"]["name"]
     shutil.rmtree(run)
     steps: list[float] = []
-    scores, scoring, facts = [], None, {}
+    scores, scoring, facts = [], None, dict[str, float]()
     for event in logged:
         when = event["time"] - started
         if event["type"] == "scoring":

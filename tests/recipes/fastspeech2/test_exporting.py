@@ -55,6 +55,7 @@ def test_two_voices_and_hifigan_sound_as_in_predict(adapt, clips, tmp_path):
     assert theirs.std() > 2**-10
 
 
+@pytest.mark.long
 def test_a_conformer_of_one_voice_with_parallel_wavegan(adapt, make_bundle, tmp_path):
     task = {"vocoder": str(make(tmp_path / "pwg", PWG)), "spoken_clips": 0}
     run = adapt(make_bundle((), **CONFORMER), task=task, train={"max_steps": 1}).run()
