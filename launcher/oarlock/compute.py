@@ -202,8 +202,13 @@ def _sentence(clause: str) -> str:
     return f"{clause[0].upper()}{clause[1:]}." if clause.split()[0].isalpha() else f"{clause}."
 
 
+def instruction_sets(processor: Processor) -> list[str]:
+    """Paddle and NumPy pick kernels by them. Virtual machines give unlike processors one name."""
+    return [name for name, (_, flags) in _KERNELS.items() if flags <= processor.flags]
+
+
 def mkl_kernel(wanted: str, processor: Processor) -> str:
-    supported = [name for name, (_, flags) in _KERNELS.items() if flags <= processor.flags]
+    supported = instruction_sets(processor)
     if wanted == "auto":
         return supported[0] if supported and processor.vendor in _SLOW_VENDORS else "default"
     if wanted not in (*supported, "default"):

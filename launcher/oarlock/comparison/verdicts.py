@@ -76,6 +76,9 @@ def _other_arithmetic(original: Run, run: Run) -> list[str]:
     """The reasons not to expect the same bits. With none, only identical weights will do."""
     one, other = (_arithmetic(it) for it in (original, run))
     reasons = [f"another {name}" for name in one if one[name] != other[name]]
+    then, now = (it.read_manifest()["hardware"].get("instructions") for it in (original, run))
+    if then != now:  # an older run does not say
+        reasons.append(f"{'perhaps ' * (then is None)}another instruction set")
     return reasons or (["a GPU"] if run.read_job().decisions.device == "gpu" else [])
 
 

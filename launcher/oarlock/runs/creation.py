@@ -108,6 +108,7 @@ def _manifest(identity: dict[str, str], job: Job, environment: Environment) -> d
         "hardware": {
             "system": platform.platform(),
             "processor": processor.name,
+            "instructions": " ".join(compute.instruction_sets(processor)),
             "cores": system.usable_cores(),
             "memory_bytes": psutil.virtual_memory().total,
             **compute.hardware(job.decisions, environment),

@@ -1,6 +1,7 @@
 import pytest
 
 from oarlock.comparison import verdicts
+from oarlock.protocol.files import write_json
 from tests.support.runs import new_run, trained
 
 ORIGIN = {"run_id": "abc", "variation": [], "tolerance": 0.02}
@@ -33,6 +34,22 @@ def test_only_other_arithmetic_earns_the_tolerance(threads, last_loss, error, to
         "second": last_loss,
     }
     assert ("threads" in [one["key"] for one in found["differences"]]) == (threads == 2)
+
+
+@pytest.mark.parametrize(
+    ("recorded", "reason"),
+    [
+        ({"instructions": "older"}, "another instruction set"),
+        ({}, "perhaps another instruction set"),
+    ],
+)
+def test_a_processor_of_the_same_name_may_have_other_instructions(recorded, reason):
+    original = trained(new_run(), LOSSES)
+    manifest = original.read_manifest()
+    del manifest["hardware"]["instructions"]
+    write_json(original.manifest, manifest | {"hardware": manifest["hardware"] | recorded})
+    found = judge(original, trained(new_run(), LOSSES, weights="other"))
+    assert (found["verdict"], found["other_arithmetic"]) == ("within-tolerance", [reason])
 
 
 def test_a_gpu_earns_it_even_on_the_same_machine():
