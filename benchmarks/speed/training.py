@@ -80,13 +80,13 @@ def _an_epoch(
 def _race(case: Case, rounds: int, **changes: Any) -> Figures:
     """From the start of the process to the best dev accuracy of the baseline's three epochs."""
     targets: dict[str, float] = {}
+    threads = {side: _faster_threads(case, KERNELS[side], changes) for side in KERNELS}
 
     def baseline(side: str) -> Timeline:
         # A baseline repeats its bits, so a later round can stop where the first was best.
         known = {"enough": targets[side]} if side in targets else {}
-        # Oarlock prepares images on a second thread, so the baseline gets one too.
-        settings: dict[str, Any] = {"epochs": _BASELINE_EPOCHS, "threads": 2, **changes, **known}
-        run = case.theirs(with_kernel=KERNELS[side], **settings)
+        settings: dict[str, Any] = {"epochs": _BASELINE_EPOCHS, **changes, **known}
+        run = case.theirs(with_kernel=KERNELS[side], threads=threads[side], **settings)
         targets.setdefault(side, _best(run, max))
         return run
 
@@ -102,10 +102,21 @@ def _race(case: Case, rounds: int, **changes: Any) -> Figures:
     for side, target in targets.items():
         theirs, reached = _seconds_to(target, runs[side]), _seconds_to(target, own)
         epochs = [[round(when), round(score, 3)] for when, score in runs[side][0].scores]
-        times = {"epochs": epochs, "seconds": theirs, "oarlock_seconds": reached}
+        times = {
+            "threads": threads[side],
+            "epochs": epochs,
+            "seconds": theirs,
+            "oarlock_seconds": reached,
+        }
         figures[side] = {**_summary(runs[side]), **times}
         speedups[side] = theirs and reached and ratio(theirs, reached)
     return {**figures, "speedup": speedups}
+
+
+def _faster_threads(case: Case, with_kernel: bool, changes: Figures) -> int:
+    """Oarlock prepares images on two cores, so the baseline may have both too."""
+    step = partial(case.theirs, with_kernel=with_kernel, epochs=1, first_step_only=True, **changes)
+    return min((1, 2), key=lambda threads: step(threads=threads).training)
 
 
 def _summary(runs: Sequence[Timeline]) -> Figures:
