@@ -118,8 +118,21 @@ def _out_of_range(node: Any, prefix: str) -> Iterator[Finding]:
         for name, member in members.items():
             if is_dataclass(member):
                 yield from _out_of_range(member, f"{name}.")
-            elif member not in (None, {}) and (fix := _broken_limit(member, field.metadata)):
-                yield error("bad-value", f"{name} cannot be {member}", fix)
+            elif member not in (None, {}):
+                yield from _limit_faults(name, member, field.metadata)
+
+
+def range_fault(key: str, value: float) -> Finding | None:
+    """For a number that is a field of the schema itself."""
+    parent, _, name = key.rpartition(".")
+    section: Any = type_at(parent, {}) if parent else Config
+    limits = next(field.metadata for field in fields(section) if field.name == name)
+    return next(_limit_faults(key, value, limits), None)
+
+
+def _limit_faults(key: str, value: Any, limits: Mapping[str, Any]) -> Iterator[Finding]:
+    if fix := _broken_limit(value, limits):
+        yield error("bad-value", f"{key} cannot be {value}", fix)
 
 
 def _broken_limit(value: Any, limits: Mapping[str, Any]) -> str | None:
@@ -145,5 +158,6 @@ def _mistyped_settings(config: Config, defaults: Mapping[str, Any]) -> Iterator[
         elif kind not in (object, type(value)) and (kind, type(value)) != (float, int):
             message = f"{key} must be {type_name(kind)}, not {value}"
             yield error("wrong-type", message, f"For example: {key}={defaults.get(key)}")
-        elif rule := _broken_limit(value, config.recipe.limits.get(key.removeprefix("task."), {})):
-            yield error("bad-value", f"{key} cannot be {value}", rule)
+        else:
+            limits = config.recipe.limits.get(key.removeprefix("task."), {})
+            yield from _limit_faults(key, value, limits)

@@ -1,4 +1,4 @@
-"""Tell a misspelt key or a word for a number at once: Hydra takes half a second to get that far.
+"""Tell a misspelt key or a wrong number at once: Hydra takes half a second to get that far.
 
 It speaks only where it can judge every override, so that all faults are still told together.
 """
@@ -20,42 +20,59 @@ from . import mistakes, schema
 from .overrides import Override
 
 _WORD = re.compile(r"(?!(?i:null|true|false|inf|nan|infinity)$)[A-Za-z]+")
-_POSITIVE = re.compile(r"[1-9][0-9]{0,8}")
+_WHOLE = r"-?(0|[1-9][0-9]{0,8})"
+_NUMERALS: dict[Any, str] = {int: _WHOLE, float: rf"{_WHOLE}(\.[0-9]+)?(e-?[1-9])?"}
 _NAME_OR_PATH = re.compile(r"[\w~./-]+")
-# Those that any such value suits.
-_COUNTS = ("seed", "train.epochs", "train.max_steps", "train.batch_size")
+# Those that any name or path suits.
 _TEXTS = ("data.path", "data.dev", "data.test", "model.base", "run.name", "output")
+_ORDER = ("unknown-key", "wrong-type", "bad-value")
 
 
 def screen(overrides: Sequence[Override]) -> None:
     """Raises what `compose_config` would without a config folder, or leaves the verdict to it."""
     named = [one.value or "" for one in overrides if one.key == "recipe"]
     doubtful = [one for one in overrides if one.key != "recipe" and not _is_surely_sound(one)]
-    if not (named and doubtful and re.fullmatch(r"\w+", named[-1])):
+    is_repeated = len({one.key for one in overrides}) < len(overrides)
+    if is_repeated or not (named and doubtful and re.fullmatch(r"\w+", named[0])):
         return
-    file = locations.BUNDLED / "recipes" / named[-1] / "recipe.yaml"
+    file = locations.BUNDLED / "recipes" / named[0] / "recipe.yaml"
     if file.is_file():
         defaults = _defaults(file)
-        faults = [_sure_fault(one, defaults) for one in dict.fromkeys(doubtful)]
+        faults = [_sure_fault(one, defaults) for one in doubtful]
         if all(faults):
-            in_order = sorted(filter(None, faults), key=lambda one: one.code != "unknown-key")
-            raise UsageError(*in_order)
+            raise UsageError(*sorted(filter(None, faults), key=lambda one: _ORDER.index(one.code)))
 
 
 def _is_surely_sound(override: Override) -> bool:
-    pattern = _POSITIVE if override.key in _COUNTS else _NAME_OR_PATH
-    is_known = override.key in (*_COUNTS, *_TEXTS) and not override.prefix
-    return is_known and bool(pattern.fullmatch(override.value or ""))
+    if override.prefix:
+        return False
+    if (number := _number(override)) is not None:
+        return schema.range_fault(override.key, number) is None
+    return override.key in _TEXTS and bool(_NAME_OR_PATH.fullmatch(override.value or ""))
+
+
+def _number_type(key: str) -> type | None:
+    """Only for the schema's own fields, and not for a recipe's settings or phases."""
+    is_field = key.count(".") < 2 and not key.startswith("recipe.") and key in schema.siblings(key)
+    return kind if is_field and (kind := schema.type_at(key, {})) in _NUMERALS else None
+
+
+def _number(override: Override) -> float | None:
+    kind, text = _number_type(override.key), override.value or ""
+    return kind(text) if kind and re.fullmatch(_NUMERALS[kind], text) else None
 
 
 def _sure_fault(override: Override, defaults: Mapping[str, Any]) -> Finding | None:
-    key, kind = override.key, schema.type_at(override.key, defaults)
+    key = override.key
     if override.prefix or not re.fullmatch(r"(?!hydra\.|recipe\.)\w+(\.\w+)?", key):
         return None
-    if kind is None:
+    if schema.type_at(key, defaults) is None:
         return mistakes.unknown_key(override, list(defaults))
-    if key in _COUNTS and _WORD.fullmatch(override.value or ""):
-        return mistakes.wrong_type(override, kind, {key: defaults[key] and kind(defaults[key])})
+    if (number := _number(override)) is not None:
+        return schema.range_fault(key, number)
+    if (kind := _number_type(key)) and _WORD.fullmatch(override.value or ""):
+        default = None if defaults.get(key) is None else kind(defaults[key])
+        return mistakes.wrong_type(override, kind, {key: default})
     return None
 
 
