@@ -115,6 +115,8 @@ train:
     adapt:
       frozen: [encoder]
       rates: {spk_embedding_table: 10}
+      # The rate is the tutorial's constant one, and a decay from the start would halve its mean.
+      decay: late
 
 task:
   speaker: ""           # the new voice's name; empty means the data folder's

@@ -40,6 +40,11 @@ def test_warm_up_then_decay(decay, rates):
     assert [phase.schedule(step) for step in range(6)] == pytest.approx(rates, abs=1e-4)
 
 
+def test_a_late_decay_holds_the_rate_until_the_last_quarter():
+    phase = PlannedPhase("one", 16, Phase(warmup=0, decay="late"))
+    assert [phase.schedule(step) for step in range(16)] == [1] * 13 + [0.75, 0.5, 0.25]
+
+
 def test_layers_match_whole_names_and_the_most_specific_rate_wins():
     phase = PlannedPhase("one", 1, Phase(frozen=["body"], rates={"body.0": 3, "body": 2}))
     assert [phase.is_frozen(name) for name in PARAMETERS] == [True, False, False]

@@ -97,7 +97,7 @@ class Phase:
     frozen_statistics: bool = False
     rates: dict[str, float] = field(default_factory=dict, metadata=_POSITIVE)
     warmup: float = field(default=0.1, metadata={"at_least": 0, "below": 1})
-    decay: str = field(default="linear", metadata={"choices": ("linear", "cosine", "none")})
+    decay: str = field(default="linear", metadata={"choices": ("linear", "cosine", "late", "none")})
 
 
 @dataclass

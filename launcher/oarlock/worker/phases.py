@@ -37,7 +37,12 @@ class PlannedPhase:
         if step < warmup:
             return self.declared.lr * (step + 1) / (warmup + 1)
         done = (step - warmup) / (self.steps - warmup)
-        curves = {"none": 1.0, "linear": 1 - done, "cosine": (1 + math.cos(math.pi * done)) / 2}
+        curves = {
+            "none": 1.0,
+            "linear": 1 - done,
+            "cosine": (1 + math.cos(math.pi * done)) / 2,
+            "late": min(1.0, 4 * (1 - done)),
+        }
         return self.declared.lr * curves[self.declared.decay]
 
 
