@@ -14,9 +14,16 @@ ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("OARLOCK_TEST_DATA", ROOT.parent / "shared" / "data")).resolve()
 
 
-def oarlock(*words: str, stdin: str = "") -> Any:
+def oarlock(*words: str, stdin: str = "", quietly: bool = False) -> Any:
+    """`quietly` shows its progress and findings only if it fails."""
     command = [sys.executable, "-m", "oarlock", *words]
-    done = subprocess.run(command, input=stdin, stdout=subprocess.PIPE, text=True, check=True)
+    shown = subprocess.PIPE if quietly else None
+    done = subprocess.run(
+        command, input=stdin, stdout=subprocess.PIPE, stderr=shown, text=True, check=False
+    )
+    if done.returncode:
+        sys.stderr.write(done.stderr or "")
+        done.check_returncode()
     return json.loads(done.stdout)
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from functools import partial
+from itertools import pairwise
 
 from oarlock import locations
 
@@ -26,7 +27,18 @@ def guards(rounds: int) -> Figures:
     )
     seconds = {side: [ends[-1] - ends[0] for ends in some] for side, some in runs.items()}
     shares = (own / bare - 1 for bare, own in zip(*seconds.values(), strict=True))
-    return {"seconds": {k: spread(v) for k, v in seconds.items()}, "overhead": spread(shares)}
+    bare, own = map(_each_step_at_its_fastest, runs.values())
+    return {
+        "seconds": {side: spread(values) for side, values in seconds.items()},
+        "overhead": spread(shares),
+        "overhead_of_fastest_steps": round(own / bare - 1, 4),
+    }
+
+
+def _each_step_at_its_fastest(runs: list[list[float]]) -> float:
+    """Every round has the same batches, so this removes most of the machine's noise."""
+    lengths = ([end - start for start, end in pairwise(ends)] for ends in runs)
+    return sum(map(min, zip(*lengths, strict=True)))
 
 
 def start(rounds: int) -> Figures:
@@ -67,7 +79,8 @@ def commands(rounds: int) -> Figures:
         help=partial(seconds, "--help"),
         recipes=partial(seconds, "recipes"),
         misspelt_key=partial(seconds, "finetune", "recipe=ernie_ner", "train.epoch=1"),
-        fault_that_needs_hydra=partial(seconds, "finetune", "recipe=ernie_ner", "train.lr=-1"),
+        wrong_number=partial(seconds, "finetune", "recipe=ernie_ner", "train.lr=-1"),
+        fault_that_needs_hydra=partial(seconds, "finetune", "recipe=ernie_ner", "train=smok"),
     )
     return {name: spread(values) for name, values in runs.items()}
 

@@ -117,14 +117,14 @@ def in_a_copy(recipe: str, work: str, overrides: Sequence[str]) -> tuple[Path, d
         with (copy / "task.py").open("a", encoding="utf-8") as source:
             source.write("\nfrom . import inside\n")
     os.environ.update(BENCHMARK_FOLDER=str(folder), BENCHMARK_WORK=work)
-    oarlock("check", f"recipe={copy}", *overrides, "--json")
+    oarlock("check", f"recipe={copy}", *overrides, "--json", quietly=True)
     return folder, json.loads((folder / "facts.json").read_bytes())
 
 
 @cache
 def _environment(recipe: str) -> tuple[str, dict[str, str]]:
     program = "import json, os, sys; print(json.dumps([sys.executable, dict(os.environ)]))"
-    python, variables = oarlock("env", "shell", recipe, "--", "python", "-c", program)
+    python, variables = oarlock("env", "shell", recipe, "--", "python", "-c", program, quietly=True)
     return python, variables
 
 

@@ -50,9 +50,13 @@ def images_head_only(rounds: int) -> Figures:
 
 
 def entities_at_length(_: int) -> Figures:
-    """The baseline for the recipe's full length. Only its scores count, so one run does."""
-    run = cases.entities().theirs(with_kernel=True, epochs=3)
-    return {"dev_f1": _best(run, max), "test_f1": run.facts["test"]}
+    """The baseline for the recipe's full length, with the seeds of `make bench-entities`."""
+    case = cases.entities()
+    runs = [case.theirs(with_kernel=True, epochs=3, seed=seed) for seed in range(3)]
+    return {
+        "dev_f1": [round(_best(one, max), 3) for one in runs],
+        "test_f1": [round(one.facts["test"], 3) for one in runs],
+    }
 
 
 def voice_at_length(_: int) -> Figures:

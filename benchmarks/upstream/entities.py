@@ -28,7 +28,7 @@ class Clock(TrainerCallback):  # type: ignore[misc]
 
 def main() -> None:
     settings, base = record.SETTINGS, str(record.FOLDER / "base")
-    set_seed(0)
+    set_seed(seed := settings.get("seed", 0))
     tokenizer = ErnieTokenizer.from_pretrained(base)
     model = ErnieForTokenClassification.from_pretrained(base)
     labels = [model.config.id2label[number] for number in range(model.num_labels)]
@@ -59,6 +59,7 @@ def main() -> None:
     arguments = TrainingArguments(
         output_dir=str(record.WORK / "output"),
         device="cpu",
+        seed=seed,
         do_train=True,
         do_eval=True,
         num_train_epochs=settings["epochs"],
