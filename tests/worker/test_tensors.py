@@ -2,9 +2,10 @@ import json
 from pathlib import Path
 
 import numpy as np
+import paddle
 import pytest
 
-from oarlock.worker import Refused, fit_tensors, read_safetensors
+from oarlock.worker import Refused, blank_weights, fit_tensors, read_safetensors
 from oarlock.worker.tensors import weights_sha256
 
 
@@ -94,3 +95,10 @@ def test_an_unusable_file_is_named_for_what_it_is(tmp_path, content, code, cause
     with pytest.raises(Refused, match=cause) as refusal:
         read_safetensors(tmp_path / "a")
     assert [(one.code, one.file) for one in refusal.value.findings] == [(code, str(tmp_path / "a"))]
+
+
+def test_blank_weights_draws_nothing_and_then_lets_go():
+    with blank_weights():
+        made = [paddle.nn.Linear(3, 2).weight, paddle.normal(std=0.02, shape=[3, 2])]
+    assert [(one.shape, one.numpy().any()) for one in made] == [([3, 2], False)] * 2
+    assert paddle.nn.Linear(3, 2).weight.numpy().all()

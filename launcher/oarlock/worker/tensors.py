@@ -106,10 +106,12 @@ def blank_weights() -> Iterator[None]:
     """For building a model whose every tensor will be loaded. Random ones would take seconds."""
     import paddle
 
+    def zeros(shape: Any, *_: Any, **__: Any) -> Any:  # Paddle 3 adds out=None
+        return paddle.zeros(shape)
+
     with ExitStack() as stack:
         for name in ("uniform", "gaussian", "truncated_gaussian_random"):
-            zeros = mock.patch.object(paddle._C_ops, name, lambda shape, *_: paddle.zeros(shape))
-            stack.enter_context(zeros)
+            stack.enter_context(mock.patch.object(paddle._C_ops, name, zeros))
         yield
 
 
