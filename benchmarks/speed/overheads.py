@@ -38,7 +38,7 @@ def guards(rounds: int) -> Figures:
 def _each_step_at_its_fastest(runs: list[list[float]]) -> float:
     """Every round has the same batches, so this removes most of the machine's noise."""
     lengths = ([end - start for start, end in pairwise(ends)] for ends in runs)
-    return sum(map(min, zip(*lengths, strict=True)))
+    return float(sum(map(min, zip(*lengths, strict=True))))
 
 
 def start(rounds: int) -> Figures:
