@@ -85,7 +85,7 @@ def test_the_base_s_momentum_does_not_move_its_other_voices(adapt, paddle24):
 
 
 def test_it_starts_from_the_nearest_of_many_voices(adapt, make_bundle):
-    # At ten times the recipe's rate, the new voice needs a long decay to settle.
+    # At this rate, the recipe's late decay leaves another voice nearer than the trained one.
     phase = {"frozen": ["encoder"], "rates": {"spk_embedding_table": 10}, "decay": "linear"}
     train = {"max_steps": 40, "lr": 0.01, "phases": {"adapt": phase}}
     trained = adapt(make_bundle(speakers="abcdefg"), train=train).run()
