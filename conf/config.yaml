@@ -29,7 +29,7 @@ train:
   eval_every: null        # steps; null means each epoch
   patience: null          # evaluations without a new best that end a phase; null never does
   checkpoint_every: 100   # steps
-  precision: float32      # or float16, bfloat16: mixed precision, on a GPU
+  precision: float32      # or bfloat16, or float16 on a GPU; auto takes bfloat16 on a CPU that has it
   phases: {}
 
 guards:
@@ -45,7 +45,7 @@ seed: 0
 device: auto
 
 compute:
-  threads: null     # null leaves one core free, and uses at most 8
+  threads: null     # null uses all cores
   mkl_kernel: auto  # or default, avx2, avx512
   variant: null     # of the environment: a name or a folder; null follows the device
   deterministic: false  # on a GPU, use only operators that repeat their bits

@@ -79,7 +79,7 @@ def bare_loop(task: Any, model: Any, splits: Any) -> None:
     """The same batches and updates, with no guard, event, checkpoint or tracking."""
     stepper, lr = Stepper(task, model, splits), learning_rate(task)
     stepper.enter(phase := stepper.plan[0])
-    optimizer = PhaseOptimizer(stepper.trained(), phase, task.context.config.train, {})
+    optimizer = PhaseOptimizer(stepper, {})
     task.context.hold = lambda *_, **batch: {name: np.asarray(one) for name, one in batch.items()}
     task.context.channel.last_sent = math.inf  # so no pulse is due
     ends = []

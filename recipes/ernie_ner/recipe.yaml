@@ -113,6 +113,7 @@ train:
   lr: null  # by the base's width: 2e-4 at 384, 5e-5 at 768
   weight_decay: 0.01
   checkpoint_every: 200
+  precision: auto
   phases:
     tune:
       # Most pieces never occur in a small data set, and their table is up to half of the model.

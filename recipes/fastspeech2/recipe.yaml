@@ -126,6 +126,7 @@ train:
   batch_size: 8
   lr: null  # by the base's width: 1e-3 for the starter, 1.1e-4 for the official ones
   patience: 8
+  precision: auto
   phases:
     # The encoder reads phones and knows no speaker, so a few minutes of speech would only narrow it.
     adapt:

@@ -94,6 +94,7 @@ train:
   lr: 0.01
   weight_decay: 0.01
   checkpoint_every: 200
+  precision: auto
   phases:
     # Twenty epochs on stored features take less time than a tenth of one through the backbone.
     head:

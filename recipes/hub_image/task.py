@@ -96,11 +96,12 @@ class HubImageTask(Task[Photo]):
         return dataset.describe(items)
 
     def check_base(self, base: Base) -> tuple[Sequence[Path], Sequence[str]]:
-        from .model import from_base
+        from .model import fast_operators, from_base
         from .model.backbone import Backbone
 
         start = from_base.from_base(Path(base.path), self.classes, self.context, self._image_size)
         self.module, self.weights, self.backbone = start.module, start.weights, start.backbone
+        fast_operators.apply(start.classifier, self.context)
         others = _layers_beside(start.head, self.backbone)
         self.layer_groups = {"head": [start.head], "backbone": others}
         digest = json_sha256([sorted(map(file_sha256, self.module.files)), self._image_size])

@@ -2,6 +2,16 @@
 
 import numpy as np
 import paddle
+import pytest
+
+from oarlock.worker.operators import onednn
+
+needs_bfloat16 = pytest.mark.skipif(not onednn.has_bfloat16(), reason="this CPU has no bfloat16")
+
+
+def tensor(*shape, seed=0):
+    values = np.random.default_rng(seed).normal(1, 2, shape).astype("float32")
+    return paddle.to_tensor(values, stop_gradient=False)
 
 
 def randomise(model):
@@ -28,3 +38,12 @@ def assert_alike(ours, theirs):
     assert largest > 0
     for a, b in pairs:
         np.testing.assert_allclose(a, b, atol=1e-4 * np.abs(b).max() + 1e-6 * largest)
+
+
+def assert_near(ours, theirs, share):
+    """For bfloat16: each array differs, but by no more than this share of its length."""
+    largest = max(map(np.linalg.norm, theirs))
+    for a, b in zip(ours, theirs, strict=True):
+        assert a.dtype == np.float32
+        assert np.linalg.norm(a - b) <= share * (np.linalg.norm(b) + 0.01 * largest)
+    assert np.abs(ours[0] - theirs[0]).max() > 1e-4 * np.abs(theirs[0]).max()

@@ -1,18 +1,28 @@
-"""Paddle casts nothing on a CPU. These tasks pass through float16 themselves, to overflow truly."""
-
 import paddle
 import pytest
 
 from oarlock.protocol.errors import UsageError
-from oarlock.worker.runtime import device
+from oarlock.worker import operators
+from oarlock.worker.operators import onednn
+from oarlock.worker.runtime import precision
 from oarlock.worker.training.guards import loss_scale
 from tests.support import TINY, faults
+from tests.support.gradients import needs_bfloat16
 from tests.tiny.task import LineTask
 
 HALF = {"precision": "float16", "checkpoint_every": 4}
 
 
+class Fast(LineTask):
+    def build(self, items):
+        start = super().build(items)
+        operators.replace_basic_layers(start.model)
+        return start
+
+
 class Narrow(LineTask):
+    """Paddle casts nothing on a CPU, so this passes through float16 itself, to overflow truly."""
+
     def loss(self, model, items):
         rows = paddle.to_tensor(items, "float32")
         guesses = model(rows[:, :2]).astype("float16").astype("float32")
@@ -64,4 +74,31 @@ def test_bfloat16_is_refused_on_a_card_that_lacks_it(tiny, monkeypatch):
     context = tiny(train={"precision": "bfloat16"}, on="gpu").context
     monkeypatch.setattr(paddle.device.cuda, "get_device_capability", lambda: (7, 5))
     with pytest.raises(UsageError, match=r"this one has 7\.5"):
-        device.check_precision(context)
+        precision.choose(context, None)
+
+
+@needs_bfloat16
+def test_auto_takes_bfloat16_logs_it_and_resumes_exactly(tiny, tmp_path):
+    train = {"precision": "auto", "checkpoint_every": 4}
+    run, plain = tiny(kind=Fast, train=train).run(), tiny(kind=Fast).run()
+    assert (run.context.decisions["precision"], run.codes) == ("bfloat16", [])
+    assert plain.weights_sha256 != run.weights_sha256
+    assert run.series("train/loss")[20] == pytest.approx(plain.series("train/loss")[20], rel=0.05)
+    assert (
+        tiny(kind=Fast, train={"precision": "bfloat16"}).run().weights_sha256 == run.weights_sha256
+    )
+    with pytest.raises(KeyboardInterrupt):
+        tiny(tmp_path / "run", faults.at_step(Fast, 14, faults.crash), train=train).run()
+    assert tiny(tmp_path / "run", Fast, train=train).run().weights_sha256 == run.weights_sha256
+
+
+def test_a_logged_precision_is_replayed_or_its_loss_is_told(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(onednn, "has_bfloat16", lambda: False)
+    run = tiny(tmp_path / "run", Fast, train={"precision": "auto"}).run(last="check", trial=True)
+    assert (run.context.decisions["precision"], run.codes) == ("float32", [])
+    moved = tiny(kind=Fast, train={"precision": "auto"})
+    moved.context.decide("precision", lambda: "bfloat16")
+    assert "has no bfloat16" in moved.run().finding("precision-unused").message
+    monkeypatch.setattr(onednn, "has_bfloat16", lambda: True)
+    resumed = tiny(tmp_path / "run", Fast, train={"precision": "auto"}).run()
+    assert resumed.weights_sha256 == moved.weights_sha256 == tiny(kind=Fast).run().weights_sha256

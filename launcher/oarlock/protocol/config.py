@@ -119,7 +119,7 @@ class Train:
     checkpoint_every: int = field(metadata=_POSITIVE)
     phases: dict[str, Phase]
     precision: str = field(
-        default="float32", metadata={"choices": ("float32", "float16", "bfloat16")}
+        default="float32", metadata={"choices": ("auto", "float32", "float16", "bfloat16")}
     )
 
 

@@ -24,7 +24,6 @@ _KERNELS = {
     "avx2": ("5", {"avx2", "fma"}),
 }
 _SLOW_VENDORS = ("AuthenticAMD", "HygonGenuine")
-_MOST_THREADS = 8
 
 
 @dataclass(frozen=True)
@@ -80,14 +79,14 @@ def decide(config: Config, device: str | None = None) -> Decisions:
     if device is None and config.device == "gpu":
         message = "device=gpu needs a variant of the environment, and none was chosen"
         raise UsageError(error("no-gpu", message, "Use device=cpu or device=auto."))
-    threads = threads_for(config, system.usable_cores() - 1)
+    threads = threads_for(config, system.usable_cores())
     kernel = mkl_kernel(config.compute.mkl_kernel, system.processor())
     return Decisions(device or "cpu", threads, kernel, config.compute.deterministic)
 
 
 def threads_for(config: Config, cores: int) -> int:
     """For each of the ranks that share these cores."""
-    return config.compute.threads or max(1, min(_MOST_THREADS, cores // config.ranks.per_node))
+    return config.compute.threads or max(1, cores // config.ranks.per_node)
 
 
 def fit(variant: Variant) -> Fit:
@@ -223,6 +222,8 @@ def variables(decisions: Decisions, environment: Environment | None = None) -> d
     threads = str(decisions.threads)
     # NumPy keeps to one thread, so that prepared data is the same for any number of threads.
     chosen = {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads, "OPENBLAS_NUM_THREADS": "1"}
+    # An idle thread would spin for 200 ms, on a core that loads data or serves another run.
+    chosen["KMP_BLOCKTIME"] = "1"
     if decisions.mkl_kernel in _KERNELS:
         chosen["MKL_DEBUG_CPU_TYPE"] = _KERNELS[decisions.mkl_kernel][0]
     return chosen | (_card_variables(decisions, environment) if environment else {})

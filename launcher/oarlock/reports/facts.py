@@ -41,7 +41,10 @@ def setting(record: ReportData) -> Rows:
     manifest, decisions, config = record.manifest, record.job.decisions, record.job.config
     hardware, git = manifest["hardware"], manifest.get("git", {})
     machine = f"{counted(hardware['cores'], 'core')}, {hardware['memory_bytes'] / 1e9:.0f} GB"
-    compute = [decisions.device, config.train.precision, counted(decisions.threads, "thread")]
+    precision = config.train.precision
+    if precision == "auto":
+        precision = record.result.decisions.get("precision", precision)
+    compute = [decisions.device, precision, counted(decisions.threads, "thread")]
     compute += [f"{config.ranks.count} ranks"] if config.ranks.count > 1 else []
     origin = manifest.get("reproduces")
     rows = [

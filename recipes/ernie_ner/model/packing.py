@@ -18,6 +18,8 @@ class Packed:
         operators.replace_basic_layers(model)
         for layer in model.ernie.encoder.layers:
             layer.self_attn.forward = partial(self._attend, layer.self_attn)
+            if model.config.hidden_act in operators.ACTIVATIONS:
+                layer.forward = partial(_encode, layer, model.config.hidden_act)
 
     def logits(self, batch: Tensors) -> Any:
         """[row, piece, label]. Padding gets those of the piece before it."""
@@ -31,10 +33,23 @@ class Packed:
             [*places.shape, -1]
         )
 
-    def _attend(self, layer: Any, query: Any, key: Any, value: Any, *_: Any) -> Any:
-        projected = layer.q_proj(query), layer.k_proj(key), layer.v_proj(value)
+    def _attend(self, layer: Any, states: Any, *_: Any) -> Any:
+        query, key, value = operators.linears(
+            (layer.q_proj, layer.k_proj, layer.v_proj), states, narrow=True
+        )
         rate = layer.dropout if layer.training else 0
-        return layer.out_proj(operators.attention(*projected, layer.num_heads, self._spans, rate))
+        return layer.out_proj(
+            operators.attention(query, key, value, layer.num_heads, self._spans, rate)
+        )
+
+
+def _encode(layer: Any, activation: str, states: Any, *_: Any, **__: Any) -> Any:
+    """A whole encoder layer, so that each dropout and sum is done with its layer norm."""
+    attended = layer.self_attn(states)
+    states = operators.normalise(layer.norm1, attended, states, operators.rate_of(layer.dropout1))
+    inner = operators.activate(operators.linear(layer.linear1, states, narrow=True), activation)
+    change = layer.linear2(layer.dropout(inner))
+    return operators.normalise(layer.norm2, change, states, operators.rate_of(layer.dropout2))
 
 
 def where_wanted(model: Any, context: Context) -> Packed | None:

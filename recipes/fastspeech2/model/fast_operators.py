@@ -36,16 +36,19 @@ def apply(model: Any, context: Context) -> None:
 
 
 def _attend(layer: Any, query: Any, key: Any, value: Any, mask: Any = None) -> Any:
+    """In FastSpeech2, the query, the key and the value are one tensor."""
     clips, longest, _ = query.shape
     lengths = [longest] * clips if mask is None else mask.numpy().sum(axis=(1, 2)).tolist()
     spans = [operators.Span(n * longest, length, longest) for n, length in enumerate(lengths)]
-    projected = layer.linear_q(query), layer.linear_k(key), layer.linear_v(value)
-    rate = layer.dropout.p if layer.dropout.training else 0
-    return layer.linear_out(operators.attention(*projected, layer.h, spans, rate))
+    projections = layer.linear_q, layer.linear_k, layer.linear_v
+    query, key, value = operators.linears(projections, query, narrow=True)
+    rate = operators.rate_of(layer.dropout)
+    return layer.linear_out(operators.attention(query, key, value, layer.h, spans, rate))
 
 
 def _feed_forward(layer: Any, values: Any) -> Any:
-    return layer.w_2(layer.dropout(layer.relu(layer.w_1(values))))
+    inner = operators.activate(operators.convolve(layer.w_1, values, narrow=True), "relu")
+    return layer.w_2(layer.dropout(inner))
 
 
 def _turn_stack(blocks: Any) -> None:
@@ -65,7 +68,9 @@ def _put_channels_last(layers: Iterable[Any]) -> bool:
             forwards[layer] = partial(operators.normalise, layer)
         elif type(layer) is nn.BatchNorm1D:
             forwards[layer] = partial(_batch_norm, layer)
-        elif type(layer) not in (nn.ReLU, nn.Tanh, nn.Dropout):
+        elif type(layer) in (nn.ReLU, nn.Tanh):
+            forwards[layer] = partial(operators.activate, name=type(layer).__name__.lower())
+        elif type(layer) is not nn.Dropout:
             return False
     for layer, forward in forwards.items():
         layer.forward = forward

@@ -1,57 +1,38 @@
 """The arithmetic of some of Paddle's layers, several times faster on a CPU. It imports Paddle.
 
+It runs on the oneDNN in Paddle's wheel, and in bfloat16 where the run has chosen that.
 Values and gradients differ from Paddle's by rounding, and dropout draws other random numbers.
 A model keeps its classes and its tensors, but can no longer be traced into a static graph.
 """
 
-from functools import partial
-
-from paddle import nn
-
 from oarlock.worker.sdk.context import Context
-from oarlock.worker.sdk.task import Layer, Tensor
 
+from . import onednn
 from .attention import Span, attention
 from .convolution import convolve, keeps_length
-from .dense import layer_norm, linear
-from .dropout import dropout
+from .dense import ACTIVATIONS, activate, linear, linears
+from .dropout import rate_of
+from .layers import replace_basic_layers, replace_image_layers
+from .normalisation import normalise
 
 __all__ = [
+    "ACTIVATIONS",
     "Span",
+    "activate",
     "are_wanted",
     "attention",
     "convolve",
     "keeps_length",
+    "linear",
+    "linears",
     "normalise",
+    "rate_of",
     "replace_basic_layers",
+    "replace_image_layers",
 ]
 
 
 def are_wanted(context: Context) -> bool:
-    return context.job.decisions.device == "cpu" and context.config.compute.fast_operators
-
-
-def replace_basic_layers(model: Layer) -> None:
-    """Each `Linear`, `LayerNorm` and `Dropout`, but no subclass or setting that does more."""
-    for layer in model.sublayers():
-        kind = type(layer)
-        if kind is nn.Linear:
-            layer.forward = partial(_linear, layer)
-        elif kind is nn.LayerNorm and layer.weight is not None and layer.bias is not None:
-            if len(layer._normalized_shape) == 1:
-                layer.forward = partial(normalise, layer)
-        elif kind is nn.Dropout and (layer.axis, layer.mode) == (None, "upscale_in_train"):
-            layer.forward = partial(_dropout, layer)
-
-
-def normalise(layer: Layer, values: Tensor) -> Tensor:
-    """A `LayerNorm`, over the last dimension."""
-    return layer_norm(values, layer.weight, layer.bias, layer._epsilon)
-
-
-def _linear(layer: Layer, values: Tensor) -> Tensor:
-    return linear(values, layer.weight, layer.bias)
-
-
-def _dropout(layer: Layer, values: Tensor) -> Tensor:
-    return dropout(values, layer.p if layer.training else 0)
+    """Whether the run asks for the fast operators, and this Paddle and processor have them."""
+    is_asked = context.job.decisions.device == "cpu" and context.config.compute.fast_operators
+    return is_asked and onednn.is_available()

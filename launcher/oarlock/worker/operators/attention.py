@@ -1,17 +1,24 @@
-"""Self-attention, one sequence at a time: no mask, no transposed copy, and no work on padding."""
+"""Self-attention over sequences that lie in the rows of a batch, padded or end to end."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import paddle
-from paddle.autograd import PyLayer
+from paddle.nn import functional
 
 from oarlock.worker.sdk.task import Tensor
 from oarlock.worker.weights.tensors import Array
 
-from .arrays import empty, kernel, rows, scratch
-from .dropout import Masks
+from .arrays import Backward, empty, like, operator, product_type, rows
+from .dropout import Mask
+from .kernels import TRAINING, Layouts, converted, describe_product
+from .onednn import ALGORITHMS, Fused, Handle, descriptor, is_available, run
+
+_LENGTH_BITS, _SMALLEST_STEP_BITS = 4, 2
+_UNATTENDED = -1e30
+_LAST_AXIS = 3
 
 
 class Span(NamedTuple):
@@ -21,71 +28,98 @@ class Span(NamedTuple):
     length: int
     padded_length: int
 
-    @property
-    def asking(self) -> slice:
-        return slice(self.start, self.start + self.padded_length)
 
-    @property
-    def attended(self) -> slice:
-        return slice(self.start, self.start + self.length)
+class _Grid:
+    """The sequences side by side, at one round length, so that few kernels are compiled."""
+
+    def __init__(self, spans: Sequence[Span]) -> None:
+        starts, lengths, padded = np.array(spans).T[:, :, None]
+        longest = int(padded.max())
+        step = 1 << max(_SMALLEST_STEP_BITS, longest.bit_length() - _LENGTH_BITS)
+        places = np.arange(longest + -longest % step)
+        self._is_filler = places >= padded
+        self._rows = np.where(self._is_filler, starts, starts + places)
+        self._cells = np.flatnonzero(~self._is_filler)[self._rows[~self._is_filler].argsort()]
+        self.mask = np.where(places < lengths, 0, _UNATTENDED).astype(np.float32)[:, None, None]
+
+    def spread(self, values: Array, heads: int, *, zeros: bool = False) -> Array:
+        """[sequence, head, place, width]. A filler repeats its first row, or is zeros."""
+        cells = empty((*self._rows.shape, values.shape[-1]), values.dtype)
+        rows(values).take(self._rows, axis=0, out=cells, mode="clip")
+        if zeros:
+            cells[self._is_filler] = 0
+        return cells.reshape(*self._rows.shape, heads, -1).transpose(0, 2, 1, 3)
+
+    def product(self, left: Array, right: Array, into: Array, fused: Fused = ()) -> Array:
+        """Multiply for each sequence and head, and put the result back into rows."""
+        cells = empty(right.transpose(0, 2, 1, 3).shape, into.dtype)
+        run(describe_product, fused=fused, src=left, weights=right, dst=cells.transpose(0, 2, 1, 3))
+        cells.reshape(self._rows.size, -1).take(self._cells, axis=0, out=rows(into), mode="clip")
+        return into
 
 
-class _Attention(PyLayer):  # type: ignore[misc]
-    @kernel
-    def forward(
-        ctx: Any, query: Tensor, key: Tensor, value: Tensor, heads: int, spans: Any, rate: float
-    ) -> Tensor:
-        result, masks = empty(query.shape), Masks(rate)
-        queries, keys, values, into = (_by_head(one, heads) for one in (query, key, value, result))
-        scale, steps = np.float32(queries.shape[2] ** -0.5), []
-        sizes = [heads * span.length * span.padded_length for span in spans]
-        rooms = np.split(scratch([2 if rate else 1, sum(sizes)]), np.cumsum(sizes)[:-1], axis=1)
-        for span, room in zip(spans, rooms, strict=True):
-            # Keys come first, since NumPy is slow to reduce short rows.
-            weights, left = (room[n].reshape(heads, span.length, -1) for n in (0, -1))
-            np.matmul(keys[:, span.attended], _turned(queries[:, span.asking] * scale), out=weights)
-            weights -= weights.max(axis=1, keepdims=True)
-            np.exp(weights, out=weights)
-            weights *= masks.gain / weights.sum(axis=1, keepdims=True)
-            if rate:
-                np.multiply(weights, masks.kept(weights.shape), out=left)
-            np.matmul(_turned(left), values[:, span.attended], out=into[:, span.asking])
-            steps.append((span, weights, left))
-        ctx.kept = queries, keys, values, steps, scale, masks.gain
-        ctx.wanted = [not one.stop_gradient for one in (query, key, value)]
-        return result
+_grid = lru_cache(4)(_Grid)  # each layer has the same spans
 
-    @kernel
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, ...]:
-        queries, keys, values, steps, scale, gain = ctx.kept
-        results = [paddle.zeros(gradient.shape, "float32") for _ in range(3)]
-        given, of_queries, of_keys, of_values = (
-            _by_head(one, len(queries)) for one in (gradient, *results)
-        )
-        for span, weights, left in steps:
-            asking, attended = span.asking, span.attended
-            np.matmul(left, given[:, asking], out=of_values[:, attended])
-            scores = values[:, attended] @ _turned(given[:, asking] * scale)
-            scores *= left
-            scores -= weights * (scores.sum(axis=1, keepdims=True) / gain)
-            np.matmul(_turned(scores), keys[:, attended], out=of_queries[:, asking])
-            np.matmul(scores, queries[:, asking], out=of_keys[:, attended])
-        return tuple(
-            one if wanted else None for one, wanted in zip(results, ctx.wanted, strict=True)
-        )
+
+def _describe_softmax(given: Layouts, attributes: Handle | None) -> Handle:
+    layouts = given.get("src", given["dst"]), given["dst"], _LAST_AXIS
+    return descriptor("softmax_forward", TRAINING, ALGORITHMS["softmax"], *layouts, attributes)
+
+
+def _describe_softmax_gradient(given: Layouts, attributes: Handle) -> Handle:
+    layouts = given["diff_src"], given["diff_dst"], given["dst"], _LAST_AXIS
+    forward = _describe_softmax(given, None)
+    return descriptor("softmax_backward", ALGORITHMS["softmax"], *layouts, forward, attributes)
+
+
+@operator
+def _attention(*inputs: Array, heads: int, grid: _Grid, rate: float) -> tuple[Array, Backward]:
+    shape, given_type, dtype = inputs[0].shape, inputs[0].dtype, product_type()
+    queries, keys, values = (grid.spread(converted(one, dtype), heads) for one in inputs)
+    scaling = (("linear", queries.shape[-1] ** -0.5, 0.0),)
+    scores = empty((*queries.shape[:3], queries.shape[2]))
+    factors = {"src": queries, "weights": _turned(keys), "operand1": grid.mask}
+    run(describe_product, fused=(*scaling, ("add",)), dst=scores, **factors)
+    run(_describe_softmax, src=scores, dst=(weights := empty(scores.shape, dtype)))
+    mask = Mask(weights.shape, rate) if rate else None
+    left = mask.apply(weights) if mask else weights
+
+    def backward(_: Any, gradient: Array) -> list[Array]:
+        given = grid.spread(converted(gradient, dtype), heads, zeros=True)
+        run(describe_product, src=given, weights=_turned(values), dst=(of_left := like(weights)))
+        of_weights, of_scores = mask.apply(of_left) if mask else of_left, like(weights)
+        run(_describe_softmax_gradient, dst=weights, diff_dst=of_weights, diff_src=of_scores)
+        return [
+            grid.product(of_scores, keys, empty(shape, given_type), scaling),
+            grid.product(_turned(of_scores), queries, empty(shape, given_type), scaling),
+            grid.product(_turned(left), given, empty(shape, given_type)),
+        ]
+
+    return grid.product(left, values, empty(shape, given_type)), backward
 
 
 def attention(
     query: Tensor, key: Tensor, value: Tensor, heads: int, spans: Sequence[Span], rate: float
 ) -> Tensor:
     """Each is [..., heads * width], and the spans cover all rows. `rate` is the dropout's."""
-    return _Attention.apply(query, key, value, heads, spans, rate)
+    if not is_available():
+        return _with_paddle(query, key, value, heads, spans, rate)
+    return _attention(query, key, value, heads=heads, grid=_grid(tuple(spans)), rate=rate)
 
 
-def _by_head(tensor: Tensor, heads: int) -> Array:
-    matrix = rows(tensor)
-    return matrix.reshape(len(matrix), heads, -1).transpose(1, 0, 2)
+def _with_paddle(
+    query: Tensor, key: Tensor, value: Tensor, heads: int, spans: Sequence[Span], rate: float
+) -> Tensor:
+    width, parts = query.shape[-1] // heads, []
+    queries, keys, values = (
+        one.reshape([-1, heads, width]).transpose([1, 0, 2]) for one in (query, key, value)
+    )
+    for start, length, padded_length in sorted(spans):
+        asking, attended = queries[:, start : start + padded_length], slice(start, start + length)
+        scores = paddle.matmul(asking * width**-0.5, keys[:, attended], transpose_y=True)
+        parts.append(functional.dropout(functional.softmax(scores), rate) @ values[:, attended])
+    return paddle.concat(parts, axis=1).transpose([1, 0, 2]).reshape(query.shape)
 
 
 def _turned(matrices: Array) -> Array:
-    return matrices.transpose(0, 2, 1)
+    return matrices.swapaxes(2, 3)

@@ -1,6 +1,6 @@
 """A convolution over time as one matrix product for the whole batch, with channels last.
 
-Paddle's takes one product for each sequence, and needs a transposed copy on both sides.
+oneDNN's own is no faster, and would be compiled again for each length.
 """
 
 from collections.abc import Iterator
@@ -8,64 +8,77 @@ from typing import Any
 
 import numpy as np
 import paddle
-from paddle.autograd import PyLayer
+from paddle.nn import functional
 
-from oarlock.worker.sdk.task import Tensor
+from oarlock.worker.sdk.task import Layer, Tensor
 from oarlock.worker.weights.tensors import Array
 
-from .arrays import column_sums, empty, kernel, rows, view
+from .arrays import Backward, empty, operator, product_type, rows
+from .kernels import column_sums, converted, copied, multiply
+from .onednn import FLOAT32, is_available
 
 
-class _Convolution(PyLayer):  # type: ignore[misc]
-    """Neighbours are gathered, or summed, on the side that has fewer channels."""
+@operator
+def _widening(
+    values: Array, weight: Array, bias: Array | None, *, narrow: bool
+) -> tuple[Array, Backward]:
+    """Gather each frame's neighbours, then multiply."""
+    (outputs, inputs, taps), frames = weight.shape, values.shape[:2]
+    given_type, dtype = values.dtype, product_type()
+    matrix = copied(weight.transpose(0, 2, 1), dtype).reshape(outputs, -1)
+    gathered = _gathered(converted(values, dtype), taps, 1)
 
-    @kernel
-    def forward(ctx: Any, values: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        outputs, inputs, taps = weight.shape
-        ctx.widens = inputs <= outputs
-        if ctx.widens:
-            matrix = _tensor(view(weight).transpose(0, 2, 1)).reshape([outputs, -1])
-            given = _gathered(values, taps)
-            result = paddle.matmul(given, matrix, transpose_y=True)
-        else:
-            matrix = _tensor(view(weight).transpose(2, 0, 1)[::-1]).reshape([-1, inputs])
-            given = values
-            result = _summed(paddle.matmul(given, matrix, transpose_y=True), taps)
-        if bias is not None:
-            into = rows(result)
-            into += view(bias)
-        ctx.kept = given.detach(), matrix, weight.shape
-        ctx.wanted = [not one.stop_gradient for one in (values, weight, bias) if one is not None]
-        return result
+    def backward(wanted: list[bool], gradient: Array) -> list[Any]:
+        given = rows(converted(gradient, dtype))
+        found: list[Any] = [None, None, column_sums(given) if wanted[2] else None]
+        if wanted[0]:
+            spread = multiply(given, matrix, empty((*frames, taps, inputs)))
+            found[0] = converted(_summed(spread, -1), given_type)
+        if wanted[1]:
+            by_tap = multiply(given.T, gathered, empty((outputs, taps, inputs)))
+            found[1] = copied(by_tap.transpose(0, 2, 1), FLOAT32)
+        return found
 
-    @kernel
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, ...]:
-        given, matrix, (outputs, inputs, taps) = ctx.kept
-        spread = gradient if ctx.widens else _gathered(gradient, taps)
-        results = [None] * len(ctx.wanted)
-        if ctx.wanted[0]:
-            of_given = paddle.matmul(spread, matrix)
-            results[0] = _summed(of_given, taps) if ctx.widens else of_given
-        if ctx.wanted[1]:
-            flat = (one.reshape([-1, one.shape[-1]]) for one in (spread, given))
-            of_matrix = view(paddle.matmul(*flat, transpose_x=True))
-            if ctx.widens:
-                by_tap = of_matrix.reshape(outputs, taps, inputs).transpose(1, 0, 2)
-            else:
-                by_tap = of_matrix.reshape(taps, outputs, inputs)[::-1]
-            results[1] = empty([outputs, inputs, taps])
-            np.stack(list(by_tap), axis=2, out=view(results[1]))
-        if ctx.wanted[2:] == [True]:
-            results[2] = column_sums(rows(gradient))
-        return tuple(results)
+    result = empty((*frames, outputs), dtype if narrow else FLOAT32)
+    return multiply(gathered, matrix.T, result, bias), backward
 
 
-def convolve(layer: Any, values: Tensor) -> Tensor:
-    """A `Conv1D` that keeps the length, on [sequences, time, channels]."""
-    return _Convolution.apply(values, layer.weight, layer.bias)
+@operator
+def _narrowing(
+    values: Array, weight: Array, bias: Array | None, *, narrow: bool
+) -> tuple[Array, Backward]:
+    """Multiply, then sum each frame's neighbours."""
+    (outputs, inputs, taps), frames = weight.shape, values.shape[:2]
+    given_type, dtype = values.dtype, product_type()
+    matrix = rows(copied(weight.transpose(2, 0, 1), dtype))
+    kept = rows(converted(values, dtype))
+
+    def backward(wanted: list[bool], gradient: Array) -> list[Any]:
+        given = converted(gradient, dtype)
+        gathered = _gathered(given, taps, -1)
+        found: list[Any] = [None, None, column_sums(rows(given)) if wanted[2] else None]
+        if wanted[0]:
+            found[0] = multiply(gathered, matrix, empty((*frames, inputs), given_type))
+        if wanted[1]:
+            by_tap = multiply(gathered.T, kept, empty((taps, outputs, inputs)))
+            found[1] = copied(by_tap.transpose(1, 2, 0), FLOAT32)
+        return found
+
+    result = _summed(multiply(kept, matrix.T, empty((*frames, taps, outputs))), 1, bias)
+    return converted(result, dtype if narrow else FLOAT32), backward
 
 
-def keeps_length(layer: Any) -> bool:
+def convolve(layer: Layer, values: Tensor, *, narrow: bool = False) -> Tensor:
+    """A `Conv1D` that keeps the length, on [sequences, time, channels]. `linears` has `narrow`."""
+    outputs, inputs, taps = layer.weight.shape
+    if not is_available():
+        parameters = layer.weight, layer.bias
+        return functional.conv1d(values, *parameters, padding=taps // 2, data_format="NLC")
+    way = _widening if inputs <= outputs else _narrowing  # copy on the side with fewer channels
+    return way(values, layer.weight, layer.bias, narrow=narrow)
+
+
+def keeps_length(layer: Layer) -> bool:
     if type(layer) is not paddle.nn.Conv1D:
         return False
     steps = [*layer._stride, *layer._dilation, layer._groups]
@@ -73,35 +86,30 @@ def keeps_length(layer: Any) -> bool:
     return is_plain and layer._padding == (layer.weight.shape[2] - 1) / 2
 
 
-def _tensor(values: Array) -> Tensor:
-    result = empty(values.shape)
-    np.copyto(view(result), values)
-    return result
-
-
-def _neighbours(length: int, taps: int) -> Iterator[tuple[int, slice, slice]]:
+def _neighbours(length: int, taps: int, direction: int) -> Iterator[tuple[int, slice, slice]]:
     """For each tap, the frames that have a neighbour there, and those neighbours."""
     for tap in range(taps):
-        shift = tap - taps // 2
+        shift = direction * (tap - taps // 2)
         first, count = max(0, -shift), max(0, length - abs(shift))
         yield tap, slice(first, first + count), slice(first + shift, first + shift + count)
 
 
-def _gathered(values: Tensor, taps: int) -> Tensor:
+def _gathered(values: Array, taps: int, direction: int) -> Array:
+    """A row for each frame, with its neighbours side by side."""
     sequences, length, channels = values.shape
-    result = empty([sequences, length, taps * channels])
-    given, into = view(values), view(result).reshape(sequences, length, taps, channels)
-    into[:, : taps // 2] = into[:, max(0, length - taps // 2) :] = 0
-    for tap, frames, neighbours in _neighbours(length, taps):
-        into[:, frames, tap] = given[:, neighbours]
-    return result
+    result = empty((sequences, length, taps, channels), values.dtype)
+    result[:, : taps // 2] = result[:, max(0, length - taps // 2) :] = 0
+    for tap, frames, neighbours in _neighbours(length, taps, direction):
+        result[:, frames, tap] = values[:, neighbours]
+    return result.reshape(sequences * length, -1)
 
 
-def _summed(values: Tensor, taps: int) -> Tensor:
-    """The adjoint of `_gathered`."""
-    sequences, length, width = values.shape
-    result = paddle.zeros([sequences, length, width // taps], "float32")
-    given, into = view(values).reshape(sequences, length, taps, -1), view(result)
-    for tap, frames, neighbours in _neighbours(length, taps):
-        into[:, neighbours] += given[:, frames, tap]
+def _summed(values: Array, direction: int, bias: Array | None = None) -> Array:
+    """From [sequences, time, taps, channels], the sum of what each neighbour holds for a frame."""
+    sequences, length, taps, channels = values.shape
+    result = empty((sequences, length, channels))
+    np.add(values[:, :, taps // 2], 0 if bias is None else bias, out=result)
+    for tap, frames, neighbours in _neighbours(length, taps, direction):
+        if tap != taps // 2:
+            result[:, frames] += values[:, neighbours, tap]
     return result

@@ -1,76 +1,64 @@
-"""Linear layers and layer norm. Paddle's broadcasts, and their gradients, are scalar loops.
+"""Linear layers and activations."""
 
-Its layer norm also leaves a frozen scale out of the gradient that it passes back.
-"""
-
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-import paddle
-from paddle.autograd import PyLayer
+from oarlock.worker.sdk.task import Layer, Tensor
+from oarlock.worker.weights.tensors import Array
 
-from oarlock.worker.sdk.task import Tensor
+from . import kernels
+from .arrays import Backward, empty, operator, product_type, rows
+from .kernels import converted, multiply
+from .onednn import FLOAT32
 
-from .arrays import column_sums, empty, kernel, rows, scratch, view
-
-
-class _Linear(PyLayer):  # type: ignore[misc]
-    @kernel
-    def forward(ctx: Any, values: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        ctx.save_for_backward(values, weight)
-        ctx.wanted = [not one.stop_gradient for one in (values, weight, bias)]
-        result = paddle.matmul(values, weight)
-        into = rows(result)
-        into += view(bias)
-        return result
-
-    @kernel
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, ...]:
-        (values, weight), (of_values, of_weight, of_bias) = ctx.saved_tensor(), ctx.wanted
-        return (
-            paddle.matmul(gradient, weight, transpose_y=True) if of_values else None,
-            paddle.matmul(_flat(values), _flat(gradient), transpose_x=True) if of_weight else None,
-            column_sums(rows(gradient)) if of_bias else None,
-        )
+ACTIVATIONS = ("relu", "gelu", "tanh")
 
 
-class _LayerNorm(PyLayer):  # type: ignore[misc]
-    @kernel
-    def forward(ctx: Any, values: Tensor, weight: Tensor, bias: Tensor, epsilon: float) -> Tensor:
-        given, result = rows(values), empty(values.shape)
-        width = given.shape[1]
-        means = given @ np.full(width, 1 / width, np.float32)
-        normal = np.subtract(given, means[:, None], out=scratch(given.shape))
-        inverse = 1 / np.sqrt(np.einsum("ij,ij->i", normal, normal) / width + epsilon)[:, None]
-        normal *= inverse
-        np.multiply(normal, view(weight), out=(into := rows(result)))
-        into += view(bias)
-        ctx.kept = normal, inverse, view(weight)
-        ctx.wanted = [not one.stop_gradient for one in (values, weight, bias)]
-        return result
+@operator
+def _linears(values: Array, *parameters: Array, narrow: bool) -> tuple[list[Array], Backward]:
+    shape, given_type, dtype = values.shape, values.dtype, product_type()
+    inputs = rows(converted(values, dtype))
+    weights = [converted(one, dtype) for one in parameters[::2]]
+    results = [empty((*shape[:-1], one.shape[1]), dtype if narrow else FLOAT32) for one in weights]
+    for weight, bias, result in zip(weights, parameters[1::2], results, strict=True):
+        multiply(inputs, weight, result, bias)
 
-    @kernel
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, ...]:
-        (normal, inverse, weight), given, result = ctx.kept, rows(gradient), empty(gradient.shape)
-        product, share = given * normal, weight / len(weight)
-        gradients = result, column_sums(product), column_sums(given)
-        np.multiply(given, weight, out=(into := rows(result)))
-        into -= np.multiply(normal, (product @ share)[:, None], out=product)
-        into -= (given @ share)[:, None]
-        into *= inverse
-        return tuple(
-            one if wanted else None for one, wanted in zip(gradients, ctx.wanted, strict=True)
-        )
+    def backward(wanted: list[bool], *gradients: Array) -> list[Any]:
+        found: list[Any] = [empty(shape, given_type) if wanted[0] else None]
+        for n, (weight, gradient) in enumerate(zip(weights, gradients, strict=True)):
+            of_weight, of_bias = wanted[1 + 2 * n : 3 + 2 * n]
+            narrowed = rows(converted(gradient, dtype))
+            if wanted[0]:
+                multiply(narrowed, weight.T, found[0], keep=n > 0)
+            found.append(multiply(inputs.T, narrowed, empty(weight.shape)) if of_weight else None)
+            found.append(kernels.column_sums(narrowed) if of_bias else None)
+        return found
+
+    return results, backward
 
 
-def linear(values: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    return paddle.matmul(values, weight) if bias is None else _Linear.apply(values, weight, bias)
+def linears(layers: Sequence[Layer], values: Tensor, *, narrow: bool = False) -> Sequence[Tensor]:
+    """Several `Linear` layers on one input.
+
+    `narrow` leaves a result in the products' type, for the one fast operator that takes it next.
+    """
+    parameters = (one for layer in layers for one in (layer.weight, layer.bias))
+    results: Sequence[Tensor] = _linears(values, *parameters, narrow=narrow)
+    return results
 
 
-def layer_norm(values: Tensor, weight: Tensor, bias: Tensor, epsilon: float) -> Tensor:
-    """Over the last dimension."""
-    return _LayerNorm.apply(values, weight, bias, epsilon)
+def linear(layer: Layer, values: Tensor, *, narrow: bool = False) -> Tensor:
+    return linears([layer], values, narrow=narrow)[0]
 
 
-def _flat(tensor: Tensor) -> Tensor:
-    return tensor.reshape([-1, tensor.shape[-1]])
+@operator
+def _activate(values: Array, *, name: str) -> tuple[Array, Backward]:
+    def backward(_: Any, gradient: Array) -> list[Array]:
+        return [kernels.activation_gradient(values, gradient, name)]
+
+    return kernels.activated(values, name), backward
+
+
+def activate(values: Tensor, name: str) -> Tensor:
+    """`name` is one of `ACTIVATIONS`. GELU is the exact one."""
+    return _activate(values, name=name)

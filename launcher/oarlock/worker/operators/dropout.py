@@ -1,52 +1,59 @@
-"""Paddle draws a double from a Mersenne twister for each value. Here 16 random bits decide."""
+"""Dropout. Drawing a mask would take longer than applying it, and on one thread.
+
+So each mask is a window, at a random place, on one long sequence of independent draws.
+"""
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from paddle.autograd import PyLayer
 
 from oarlock.worker.sdk.task import Tensor
 from oarlock.worker.weights.tensors import Array
 
-from .arrays import empty, kernel, view
+from . import kernels
+from .arrays import Backward, operator
 
-_LEVELS = 1 << 16
-
-
-class Masks:
-    """They follow from NumPy's global seed, which the loop sets for each micro-batch."""
-
-    def __init__(self, rate: float) -> None:
-        self._bits = np.random.SFC64(np.random.randint(1 << 31))
-        self._dropped = min(round(rate * _LEVELS), _LEVELS - 1)
-        self.gain = np.float32(_LEVELS / (_LEVELS - self._dropped))
-
-    def kept(self, shape: Sequence[int]) -> Array:
-        size = math.prod(shape)
-        levels = self._bits.random_raw(-(-size // 4)).view(np.uint16)[:size]
-        return np.asarray(levels >= self._dropped).reshape(shape)
+_LEVELS, _PLACES = 1 << 16, 1 << 22
+_DRAWN: dict[int, Array] = {}  # by how many of the levels are dropped
 
 
-class _Dropout(PyLayer):  # type: ignore[misc]
-    @kernel
-    def forward(ctx: Any, values: Tensor, rate: float) -> Tensor:
-        masks = Masks(rate)
-        ctx.kept, ctx.gain = masks.kept(values.shape), masks.gain
-        return _masked(values, ctx.kept, ctx.gain)
+class Mask:
+    """It follows from NumPy's global seed, which the loop sets for each micro-batch."""
 
-    @kernel
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        return _masked(gradient, ctx.kept, ctx.gain)
+    def __init__(self, shape: Sequence[int], rate: float) -> None:
+        dropped, size = min(round(rate * _LEVELS), _LEVELS - 1), math.prod(shape)
+        start = int(np.random.random() * _PLACES)
+        self._kept = _draws(dropped, _PLACES + size)[start : start + size]
+        self._gain = _LEVELS / (_LEVELS - dropped)
+
+    def apply(self, values: Array, plus: Array | None = None) -> Array:
+        return kernels.masked(values, self._kept, self._gain, plus)
+
+
+def _draws(dropped: int, count: int) -> Array:
+    """A longer sequence begins with the shorter one, so a mask does not depend on earlier ones."""
+    if len(_DRAWN.get(dropped, ())) < count:
+        levels = np.random.SFC64(dropped).random_raw((count + _PLACES) // 4).view(np.uint16)
+        _DRAWN[dropped] = (levels >= dropped).view(np.uint8)
+    return _DRAWN[dropped]
+
+
+@operator
+def _dropout(values: Array, *, rate: float) -> tuple[Array, Backward]:
+    mask = Mask(values.shape, rate)
+
+    def backward(_: Any, gradient: Array) -> list[Array]:
+        return [mask.apply(gradient)]
+
+    return mask.apply(values), backward
 
 
 def dropout(values: Tensor, rate: float) -> Tensor:
-    return _Dropout.apply(values, rate) if rate else values
+    return _dropout(values, rate=rate) if rate else values
 
 
-def _masked(values: Tensor, kept: Array, gain: np.float32) -> Tensor:
-    result = empty(values.shape)
-    np.multiply(view(values), kept, out=(into := view(result)))
-    into *= gain
-    return result
+def rate_of(layer: Any) -> float:
+    """That of a `Dropout` in its present mode."""
+    return float(layer.p) if layer.training else 0.0

@@ -1,15 +1,14 @@
-"""The run's device: test that Paddle computes on it, set its precision, measure its memory."""
+"""The run's device: test that Paddle computes on it, and measure its memory."""
 
 import ctypes
-from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import Any
+from contextlib import suppress
 
 import numpy as np
 import paddle
 
 from oarlock.protocol import explanations, system
-from oarlock.protocol.errors import SetupError, UsageError
-from oarlock.protocol.findings import error, warning
+from oarlock.protocol.errors import SetupError
+from oarlock.protocol.findings import error
 from oarlock.worker.sdk.context import Context
 
 _SIDE = 8
@@ -17,7 +16,6 @@ _FIXES = {
     "gpu": "`oarlock doctor` checks the driver and the card. device=cpu trains without them.",
     "cpu": "Try compute.mkl_kernel=default. `oarlock doctor` checks this machine.",
 }
-_FIRST_CARD_WITH_BFLOAT16 = (8, 0)
 
 
 def take(context: Context) -> None:
@@ -88,26 +86,3 @@ def _fault(name: str) -> str:
     if not np.allclose(matrix.grad.numpy(), slopes, rtol=1e-2):
         return "Its gradients are wrong."
     return ""
-
-
-def check_precision(context: Context) -> None:
-    """Check that the device has the precision. Paddle would quietly go on in float32."""
-    precision = context.config.train.precision
-    if precision != "float32" and context.job.decisions.device == "cpu":
-        message = f"train.precision={precision} has no effect\nOn a CPU, the run uses float32."
-        context.report(warning("precision-unused", message, "Leave it out, or use a GPU."))
-    elif precision == "bfloat16":
-        capability = tuple(paddle.device.cuda.get_device_capability())
-        if capability < _FIRST_CARD_WITH_BFLOAT16:
-            message = "bfloat16 needs a card of capability 8.0, and this one has {}.{}"
-            fix = "Use train.precision=float16."
-            raise UsageError(error("bad-value", message.format(*capability), fix))
-
-
-def casting(context: Context) -> AbstractContextManager[Any]:
-    """Cast a forward pass and its loss. Weights, Adam's state and evaluation stay in float32."""
-    precision = context.config.train.precision
-    if precision == "float32" or context.job.decisions.device == "cpu":
-        return nullcontext()
-    manager: AbstractContextManager[Any] = paddle.amp.auto_cast(level="O1", dtype=precision)
-    return manager

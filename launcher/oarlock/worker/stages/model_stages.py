@@ -88,7 +88,6 @@ def package(task: Task[Item], splits: Splits[Item]) -> str:
 def build(task: Task[Item], splits: Splits[Item]) -> Start:
     task.context.activity("building the model")
     device.take(task.context)
-    device.check_precision(task.context)
     reseed(task.context.config.seed, "build")
     with unique_name.guard():  # parameters get the names that a fresh process would give them
         try:

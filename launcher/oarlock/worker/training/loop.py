@@ -69,8 +69,7 @@ class Trainer(Generic[Item]):
         train, phase = self.config.train, self.stepper.plan[progress.phase]
         self.stepper.enter(phase)
         self.ranks.enter(progress.phase)
-        scales = self.task.input_scales
-        optimizer = PhaseOptimizer(self.stepper.trained(), phase, train, self.moments, scales)
+        optimizer = PhaseOptimizer(self.stepper, self.moments)
         self.stepper.use_micro_batches(self.micro_batches.at(progress.step))
         self.context.step = first = progress.step
         self.emit({"type": "phase", "name": phase.name, "step": first, "steps": phase.steps})

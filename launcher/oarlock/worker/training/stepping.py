@@ -5,13 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Generic, NamedTuple
 
 import numpy as np
 import paddle
 
+from oarlock.worker import operators
 from oarlock.worker.data.splits import Splits, items_of
-from oarlock.worker.runtime import device
+from oarlock.worker.operators import arrays, kernels
+from oarlock.worker.runtime import precision
 from oarlock.worker.sdk.examples import Example, Item
 from oarlock.worker.sdk.task import Layer, Task, Tensor
 from oarlock.worker.weights.tensors import Array, Tensors, load_weights, non_finite, weights_of
@@ -72,6 +75,9 @@ class Stepper(Generic[Item]):
         each_rank = math.ceil(self.batch_size / config.ranks.count)
         self.micro_batch_size = min(config.train.micro_batch_size or each_rank, each_rank)
         self._announced = 0
+        self.casting = partial(
+            precision.casting, self.context, precision.choose(self.context, model)
+        )
         # Batch-norm statistics are parameters too, but never trainable ones.
         self.parameters = {n: p for n, p in model.named_parameters() if not p.stop_gradient}
         self._statistics = {n: t for n, t in model.state_dict().items() if n not in self.parameters}
@@ -126,7 +132,7 @@ class Stepper(Generic[Item]):
             part, loss = items[number * size : (number + 1) * size], None
             digests = [one.digest for one in batch[number * size : (number + 1) * size]]
             with paddle.set_grad_enabled(backward):
-                with device.casting(self.context), self.context.checked_files.reading(digests):
+                with self.casting(), self.context.checked_files.reading(digests):
                     means = task.loss(self.model, part)
                 for name, mean in means.items():
                     share = task.loss_count(name, part) / (task.loss_count(name, items) or 1)
@@ -213,8 +219,13 @@ class Stepper(Generic[Item]):
         return [one.grad for one in self.trained().values() if one.grad is not None]
 
     def _squared_norm(self) -> Tensor:
+        gradients = self._gradients()
+        if operators.are_wanted(self.context) and all(
+            one.dtype == paddle.float32 for one in gradients
+        ):
+            return paddle.to_tensor(kernels.squared_norm(map(arrays.view, gradients)), "float32")
         with paddle.no_grad():
-            squares = [one.square().sum() for one in self._gradients()]
+            squares = [one.square().sum() for one in gradients]
             return paddle.stack(squares).sum() if squares else paddle.zeros([])
 
 

@@ -129,4 +129,6 @@ def _tensors(value: Any) -> Iterator[Any]:
 
 
 def _is_finite(tensor: Any) -> bool:
+    if tensor is not None and tensor.dtype == paddle.bfloat16:  # NumPy would see integers
+        tensor = tensor.astype("float32")
     return tensor is None or bool(np.isfinite(tensor.numpy()).all())

@@ -48,7 +48,7 @@ class MemoryNeeds:
 def measure(stepper: Stepper[Item], largest: Sequence[Example[Item]]) -> MemoryNeeds:
     """Measure the needs of the current phase."""
     name = stepper.context.job.decisions.device
-    with stepper.temporarily(), device.casting(stepper.context):
+    with stepper.temporarily(), stepper.casting():
         stepper.set_modes()
         before = device.allocated_bytes(name)
         terms = stepper.task.loss(stepper.model, items_of(largest[:1]))
