@@ -43,8 +43,18 @@ class Packed:
         )
 
 
-def _encode(layer: Any, activation: str, states: Any, *_: Any, **__: Any) -> Any:
-    """A whole encoder layer, so that each dropout and sum is done with its layer norm."""
+def _encode(
+    layer: Any,
+    activation: str,
+    states: Any,
+    src_mask: Any = None,
+    cache: Any = None,
+    output_attentions: bool = False,
+) -> Any:
+    """A whole encoder layer, so that each dropout and sum is done with its layer norm.
+
+    PaddleNLP warns unless the arguments are those of its own. Packed rows need none of them.
+    """
     attended = layer.self_attn(states)
     states = operators.normalise(layer.norm1, attended, states, operators.rate_of(layer.dropout1))
     inner = operators.activate(operators.linear(layer.linear1, states, narrow=True), activation)
