@@ -186,6 +186,31 @@ def bound_durations(model: Any) -> None:
 
 
 @contextmanager
+def without_host_reads() -> Iterator[None]:
+    """The same arithmetic in the encoder and the decoder, with no tensor read back to the host.
+
+    Attention and the positional encodings hold sizes in tensors, and a GPU runs dry whenever one
+    is read. The positions' table is computed anew at each call. Attention also asks NumPy for the
+    least bfloat16, which fails.
+    """
+    from paddlespeech.t2s.modules.transformer import attention, embedding
+
+    from .model import static_shapes as ours
+
+    with ExitStack() as stack:
+        for owner, function in (
+            (attention.MultiHeadedAttention, ours.attention),
+            (attention.RelPositionMultiHeadedAttention, ours.relative_attention),
+            (embedding.PositionalEncoding, ours.add_positions),
+            (embedding.ScaledPositionalEncoding, ours.add_scaled_positions),
+            (embedding.RelPositionalEncoding, ours.with_relative_positions),
+        ):
+            stack.callback(setattr, owner, "forward", owner.forward)
+            owner.forward = function
+        yield
+
+
+@contextmanager
 def traceable(model: Any) -> Iterator[None]:
     """The same arithmetic, in operations that make a static graph which paddle2onnx converts.
 

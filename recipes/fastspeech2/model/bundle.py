@@ -37,6 +37,7 @@ CONFIG, PHONES, SPEAKERS, NOTICE = (
 VOICES = "oarlock.json"
 
 LOG_MEL_RANGE = (-12.0, 3.0)  # far wider than speech; keeps an untrained model's sound finite
+MASKING_OPTIONS = ("use_masking", "use_weighted_masking")  # in the config's updater section
 _UNSUPPORTED = {"reduction_factor": 1, "enable_speaker_classifier": False, "tone_embed_dim": None}
 RESTORE = "Restore the file from the original bundle."
 
@@ -167,6 +168,10 @@ def _config(file: Path, report: Report) -> tuple[dict[str, Any], AudioSettings]:
         if config["model"].get(key, supported) != supported:
             message = f"model.{key} is {config['model'][key]}, which this recipe cannot train"
             raise Refused(error("unsupported-base", message, "Use another base.", file))
+    updater = config.get("updater")
+    if isinstance(updater, dict) and all(updater.get(name) for name in MASKING_OPTIONS):
+        message = "updater.use_masking and updater.use_weighted_masking are both true"
+        raise Refused(error("bad-bundle", message, "Set one of them to false.", file))
     return config, AudioSettings(**{name: config.get(name) for name in names})  # type: ignore[arg-type]
 
 

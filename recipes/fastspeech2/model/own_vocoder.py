@@ -11,7 +11,6 @@ from oarlock.worker import (
     Snapshot,
     Tensors,
     fit_tensors,
-    load_weights,
     read_safetensors,
     weights_of,
 )
@@ -38,7 +37,7 @@ class OwnVocoder:
     def attach(self, model: Any, tuned: Bundle, clips: Sequence[Clip] = ()) -> WorldNet:
         net = WorldNet(tuned.audio)
         if self.weights:
-            load_weights(net, self.weights)
+            net.load(self.weights)
         else:
             some = clips[:_CLIPS_TO_START]  # they come in the order of their digests
             mels = [clip.entry.arrays()["speech"] for clip in some]

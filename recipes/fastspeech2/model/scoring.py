@@ -12,7 +12,8 @@ from oarlock.worker import Array, Mean, Scores
 from ..data.clip import Clip
 from ..text.phones import PAUSES
 from ..upstream import LONGEST_PHONE_FRAMES
-from .voices import TERMS, VOCODER_TERM, Voices
+from .teacher_forcing import TERMS
+from .voices import VOCODER_TERM, Voices
 
 _CEPSTRA = slice(1, 25)  # the first is the loudness
 _CENTS_A_NEPER = 1200 / np.log(2)
@@ -39,19 +40,19 @@ def distortion_db(one: Array, other: Array) -> Array:
 
 
 def _means(model: Any, voices: Voices, clip: Clip) -> Iterator[tuple[str, float, int]]:
-    output, bundle = voices.forward(model, [clip]), voices.bundle
+    (terms, batch, output), bundle = voices.forward(model, [clip]), voices.bundle
     frames, phones = clip.entry.facts["frames"], clip.entry.facts["phones"]
-    yield "mel_l1", float((output.mel - output.batch["speech"]).abs().mean()), frames
+    yield "mel_l1", float((output.mel - batch.speech).abs().mean()), frames
     for term in TERMS[1:]:
-        yield term, float(output.terms[term]), len(phones)
-    if VOCODER_TERM in output.terms:
-        yield VOCODER_TERM, float(output.terms[VOCODER_TERM]), frames
-    ours, theirs = (bundle.log_mel(one.numpy()[0]) for one in (output.mel, output.batch["speech"]))
+        yield term, float(terms[term]), len(phones)
+    if VOCODER_TERM in terms:
+        yield VOCODER_TERM, float(terms[VOCODER_TERM]), frames
+    ours, theirs = (bundle.log_mel(one.numpy()[0]) for one in (output.mel, batch.speech))
     yield "mcd_db", float(distortion_db(ours, theirs).mean()), frames
     spoken = np.array([phone not in PAUSES for phone in phones])
-    pitch = (output.pitch - output.batch["pitch"]).numpy().ravel() * bundle.statistics["pitch"][1]
+    pitch = (output.pitch - batch.pitch).numpy().ravel() * bundle.statistics["pitch"][1]
     yield "pitch_error_cents", float(np.abs(pitch[spoken]).mean() * _CENTS_A_NEPER), spoken.sum()
     predicted = np.expm1(np.clip(output.log_durations.numpy(), 0, np.log1p(LONGEST_PHONE_FRAMES)))
-    misses = np.abs(predicted.round() - output.batch["durations"].numpy()).ravel()[spoken]
+    misses = np.abs(predicted.round() - batch.durations).ravel()[spoken]
     milliseconds = 1000 * bundle.audio.n_shift / bundle.audio.fs
     yield "duration_error_ms", float(misses.mean() * milliseconds), spoken.sum()

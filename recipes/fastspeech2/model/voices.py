@@ -1,37 +1,32 @@
 """The voices of a bundle: how their clips become batches, and the model's loss on them."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
-
-from paddlespeech.t2s.datasets import am_batch_fn
-from paddlespeech.t2s.models.fastspeech2 import FastSpeech2Loss
 
 from oarlock.worker import BatchSpec, Context, Field
 
 from ..data.clip import Clip
 from ..data.features import KINDS
-from . import own_vocoder
-from .bundle import Bundle
+from . import own_vocoder, teacher_forcing
+from .batches import Batch, collate
+from .bundle import MASKING_OPTIONS, Bundle
+from .teacher_forcing import TERMS, Predicted
 
-TERMS = ("l1_loss", "duration_loss", "pitch_loss", "energy_loss")
 VOCODER_TERM = "vocoder_loss"
 
 
 class Output(NamedTuple):
-    """What the model makes of a batch. Its mel is made from the clips' own durations and pitch."""
-
     terms: dict[str, Any]
-    batch: dict[str, Any]
-    mel: Any
-    log_durations: Any
-    pitch: Any
+    batch: Batch
+    predicted: Predicted
 
 
 class Voices:
     def __init__(self, bundle: Bundle, context: Context) -> None:
         self.bundle, self._context = bundle, context
-        self._spec = BatchSpec(  # of one clip; PaddleSpeech pads them into a batch
+        settings = bundle.config.get("updater") or {}
+        self._masking = {name: bool(settings.get(name)) for name in MASKING_OPTIONS}
+        self._spec = BatchSpec(  # of one clip
             {
                 "text": Field("int64", ("phones",), 0, len(bundle.phones)),
                 "durations": Field("int64", ("phones",), at_least=0),
@@ -48,36 +43,21 @@ class Voices:
             },
         )
 
-    def batch(self, clips: Sequence[Clip]) -> dict[str, Any]:
-        rows = [self._row(clip) for clip in clips]
-        if self.bundle.speakers:
-            return dict(am_batch_fn.fastspeech2_multi_spk_batch_fn(rows))
-        return dict(am_batch_fn.fastspeech2_single_spk_batch_fn(rows))
-
     def forward(self, model: Any, clips: Sequence[Clip]) -> Output:
-        batch = self.batch(clips)
-        before, after, durations, pitch, energy, target, frames, _ = model(**batch)
-        predicted = (after, before, durations, pitch, energy)
-        wanted = (target, batch["durations"], batch["pitch"], batch["energy"])
-        *terms, _ = self._criterion(*predicted, *wanted, batch["text_lengths"], frames)
-        named = dict(zip(TERMS, terms, strict=True))
+        batch = collate([self._row(clip) for clip in clips])
+        predicted = teacher_forcing.forward(model, batch)
+        terms = teacher_forcing.loss(predicted, batch, **self._masking)
         if vocoder := getattr(model, own_vocoder.LAYER, None):
             steps = [clip.world_steps() for clip in clips]
-            named[VOCODER_TERM] = vocoder.loss(after.detach(), steps)
-        return Output(named, batch, after, durations, pitch)
+            terms[VOCODER_TERM] = vocoder.loss(predicted.mel.detach(), steps)
+        return Output(terms, batch, predicted)
 
     def loss_count(self, term: str, clips: Sequence[Clip]) -> int:
-        if self._criterion.use_weighted_masking and term in TERMS:  # each clip weighs the same
+        if self._masking["use_weighted_masking"] and term in TERMS:  # each clip weighs the same
             return len(clips)
         if term in ("l1_loss", VOCODER_TERM):
             return sum(clip.entry.facts["frames"] for clip in clips)
         return sum(len(clip.entry.facts["phones"]) for clip in clips)
-
-    @cached_property
-    def _criterion(self) -> Any:
-        settings = self.bundle.config.get("updater") or {}
-        options = ("use_masking", "use_weighted_masking")
-        return FastSpeech2Loss(**{name: bool(settings.get(name)) for name in options})
 
     def _row(self, clip: Clip) -> dict[str, Any]:
         row: dict[str, Any] = clip.entry.arrays()

@@ -12,11 +12,12 @@ import paddle
 from paddle import nn
 from paddle.nn import functional
 
-from oarlock.worker import Array
+from oarlock.worker import Array, Tensors, load_weights
 
 from ..data import world
 from ..data.features import AudioSettings
 from ..data.world import APERIODICITY, CEPSTRA, ENVELOPE, LOG_F0, STEPS_A_FRAME, VOICING
+from . import batches
 
 _CHANNELS, _SHORTCUT_TAPS, _RIDGE = 128, 3, 0.01
 # Adam moves each weight at about the same pace, so these set how fast each part learns.
@@ -56,6 +57,7 @@ class WorldNet(nn.Layer):  # type: ignore[misc]
         # Rows of mean and scale.
         self.register_buffer("mel_statistics", paddle.ones([2, settings.n_mels]))
         self.register_buffer("step_statistics", paddle.ones([2, self.columns]))
+        self._host_statistics: Array = np.ones((2, self.columns), np.float32)  # a copy, for `loss`
 
     def start(self, mel_statistics: Array, mels: Sequence[Array], steps: Sequence[Array]) -> None:
         """Fit the shortcut by least squares, so that even a short run ends with a voice."""
@@ -70,24 +72,29 @@ class WorldNet(nn.Layer):  # type: ignore[misc]
         self.shortcut.weight.set_value(fitted[:-1].T.reshape(self.shortcut.weight.shape).copy())
         self.shortcut.bias.set_value(fitted[-1])
         self.mel_statistics.set_value(mel_statistics)
-        self.step_statistics.set_value(np.array([mean, scale], np.float32))
+        self._host_statistics = np.array([mean, scale], np.float32)
+        self.step_statistics.set_value(self._host_statistics)
+
+    def load(self, weights: Tensors) -> None:
+        load_weights(self, weights)
+        self._host_statistics = weights["step_statistics"]
 
     def loss(self, mel: Any, steps: Sequence[Array]) -> Any:
         """`mel` is a normalised and padded batch, and `steps` are those of each of its clips."""
-        padded = np.zeros((len(steps), STEPS_A_FRAME * mel.shape[1], self.columns), np.float32)
-        real = np.zeros((*padded.shape[:2], 1), np.float32)
-        mean, scale = self.step_statistics.numpy()
-        for row, one in enumerate(steps):
-            padded[row, : len(one)], real[row, : len(one)] = (one - mean) / scale, 1
-        mask, wanted = paddle.to_tensor(real), paddle.to_tensor(padded)
-        found = self._normalised_steps(mel * mask[:, ::STEPS_A_FRAME]).astype("float32")
-        errors = ((found - wanted).abs() * mask).sum(axis=[0, 1])
+        mean, scale = self._host_statistics
+        wanted = [(one - mean) / scale for one in steps]
+        lengths = [len(one) for one in steps]
+        real = batches.is_real(lengths)[:, :, None].astype(np.float32)
+        mask, counts = paddle.to_tensor(real), paddle.to_tensor(real.sum(axis=1))
+        found = self._normalised_steps(mel * paddle.to_tensor(real[:, ::STEPS_A_FRAME].copy()))
+        found = found.astype("float32") * mask
+        errors = (found - paddle.to_tensor(batches.padded(wanted))).abs().sum(axis=[0, 1])
         # A gain g is right where g * predicted^2 + recorded^2 / g is least.
-        ours, theirs = (_spread(one[:, :, ENVELOPE], real) for one in (found.numpy(), padded))
+        ours = _spread(found.detach(), counts)[ENVELOPE]
+        theirs = paddle.to_tensor(sum(len(one) * one[:, ENVELOPE].var(axis=0) for one in wanted))
         gain = (_GAIN_PACE * self.log_gain).exp()
-        misfit = gain * paddle.to_tensor(ours) + paddle.to_tensor(theirs) / gain
-        misfit = misfit - paddle.to_tensor(2 * np.sqrt(ours * theirs))
-        return ((errors * paddle.to_tensor(_shares(scale))).sum() + misfit.mean()) / real.sum()
+        misfit = gain * ours + theirs / gain - 2 * (ours * theirs).sqrt()
+        return ((errors * paddle.to_tensor(_shares(scale))).sum() + misfit.mean()) / sum(lengths)
 
     def forward(self, log_mel: Any) -> tuple[Any, Any, Any, Any]:
         """The arguments of `world.synthesise`, for one sentence."""
@@ -136,10 +143,10 @@ def _shares(scale: Array) -> Array:
     return np.asarray(weights / weights.sum())
 
 
-def _spread(values: Array, real: Array) -> Array:
-    """Each column's sum of squares about the mean of each clip."""
-    means = (values * real).sum(axis=1, keepdims=True) / real.sum(axis=1, keepdims=True)
-    return np.asarray((((values - means) * real) ** 2).sum(axis=(0, 1)))
+def _spread(values: Any, counts: Any) -> Any:
+    """Each column's sum of squares about the mean of each clip. The padding must be zero."""
+    squares = values.square().sum(axis=1) - values.sum(axis=1).square() / counts
+    return functional.relu(squares).sum(axis=0)  # rounding may take a flat column below zero
 
 
 def _smoothed(values: Any) -> Any:

@@ -65,9 +65,11 @@ class PhoneSet:
 
     def stand_in(self, phone: str) -> str:
         """The phone itself, or the same sound at another stress or tone if the base lacks it."""
+        if phone in self._ids:
+            return phone
         plain = _RHOTIC.sub(r"\1\2", phone)
         sound = SHORT_PAUSE if phone in (LONG_PAUSE, NOISE) else bare(plain)
-        for choice in (phone, plain, *(sound + mark for mark in "120435"), sound):
+        for choice in (plain, *(sound + mark for mark in "120435"), sound):
             if choice in self._ids:
                 return choice
         self.require(filter(None, [language_of(phone)]))

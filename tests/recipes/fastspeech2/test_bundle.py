@@ -138,6 +138,12 @@ def test_a_wrong_file_is_explained(make_bundle, name, content, said):
     assert said in "".join(refusal(folder).values())
 
 
+def test_both_kinds_of_masking_at_once_are_refused(make_bundle):
+    file = make_bundle() / "default.yaml"
+    file.write_text(file.read_text().replace("updater:", "updater:\n  use_weighted_masking: true"))
+    assert "both true" in refusal(file.parent)["bad-bundle"]
+
+
 def test_the_newest_snapshot_is_used_unless_one_is_named(make_bundle, tmp_path):
     folder = shutil.move(make_bundle(), tmp_path / "unzipped" / "bundle")
     for number in (9, 10):

@@ -6,6 +6,7 @@ import paddle
 import pytest
 import soundfile
 import yaml
+from paddlespeech.t2s.datasets import am_batch_fn
 from paddlespeech.t2s.models.fastspeech2 import FastSpeech2, FastSpeech2Updater
 from paddlespeech.t2s.training.reporter import scope
 
@@ -24,6 +25,13 @@ def prepared_splits(run):
     for stage in ("align", "features"):
         preparation.prepare(stage, stored_only=False)
     return preparation.splits()
+
+
+def upstream_batch(run, clips):
+    rows = [run.task.voices._row(clip) for clip in clips]
+    if run.task.voices.bundle.speakers:
+        return am_batch_fn.fastspeech2_multi_spk_batch_fn(rows)
+    return am_batch_fn.fastspeech2_single_spk_batch_fn(rows)
 
 
 def upstream_updater(model, folder, rate=0.001):
@@ -48,7 +56,7 @@ def test_a_step_matches_paddlespeech_s_own_updater(adapt, make_bundle, tmp_path,
     items = [example.item for example in prepared_splits(run).train]
     order = BatchOrder([run.task.length(item) for item in items], 3, seed=0)
     model = run.task.build(items).model
-    batch = run.task.voices.batch([items[index] for index in order.at(0)])
+    batch = upstream_batch(run, [items[index] for index in order.at(0)])
     model.train()
     reseed(0, "all", 0, 0, 0)  # the same dropout
     with scope(reported := {}):
@@ -167,7 +175,7 @@ def test_paddlespeech_loads_the_result_and_trains_on_from_it(adapt, make_bundle,
             (values == best.weights[name]).all() for name, values in weights_of(model).items()
         )
         model.train()
-        updater.update_core(run.task.voices.batch([one.item for one in prepared_splits(run).dev]))
+        updater.update_core(upstream_batch(run, [one.item for one in prepared_splits(run).dev]))
     power = updater.optimizer.state_dict()[f"{model.feat_out.weight.name}_beta1_pow_acc_0"]
     assert float(power) == pytest.approx(0.9 ** (best.progress.step + 2))
 
