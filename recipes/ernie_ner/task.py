@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from oarlock.worker import (
     BadRecord,
     Base,
+    Context,
     Example,
     Export,
     Finding,
@@ -71,16 +72,20 @@ class ErnieNerTask(Task[Any]):
     calibrated: Calibration | None = None  # of the model that was assessed last
     is_adopted = False  # a delivered model keeps its own calibration
 
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._reader = dataset.Reader(context)
+
     def find_splits(self, path: Path) -> dict[str, Path]:
-        return dataset.find_splits(path, self.context)
+        return self._reader.find_splits(path)
 
     def read(self, path: Path) -> Iterator[Example[Sentence] | BadRecord]:
-        return dataset.read_sentences(path, self.context)
+        return self._reader.read(path)
 
     def review(self, given: Mapping[str, Sequence[Example[Sentence]]]) -> None:
         labels = None
         if given["train"]:
-            labels = dataset.label_list_for(given["train"][0].file, self.context)
+            labels = self._reader.label_list_for(given["train"][0].file)
         self.context.report(*review.findings(given, labels))
         self.training = given["train"]
         self.types = dataset.types_in(given["train"])

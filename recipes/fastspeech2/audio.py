@@ -68,11 +68,17 @@ def blocks(file: Path) -> Iterator[tuple[Array, int]]:
 
 
 def lasts_over(file: Path, seconds: float) -> bool:
-    """False if it cannot be read. One that states no length is decoded to tell."""
+    """False if it cannot be read. One that states no exact length is decoded to tell."""
     try:
         with _opened(file) as stream:
             with suppress(soundfile.LibsndfileError), soundfile.SoundFile(stream) as sound:
                 return bool(sound.frames > seconds * sound.samplerate)
+            stream.seek(0)
+            with _first_track(stream) as (container, track):
+                if _states_exact_length(container) and (
+                    stated := _stated_seconds(container, track)
+                ):
+                    return stated > seconds
             _with_ffmpeg(stream, seconds, "")
     except BadRecord as bad:
         return bad.code == "clip-too-long"
@@ -108,7 +114,7 @@ def _decoded(stream: BinaryIO, longest: float, cause: str = "") -> Iterator[tupl
 
     count = 0
     with _first_track(stream, cause) as (container, track):
-        stated = float((track.duration or 0) * track.time_base) or (container.duration or 0) / 1e6
+        stated = _stated_seconds(container, track)
         to_float = av.AudioResampler("fltp")
         _require_short(stated, longest)
         for frame in container.decode(track):
@@ -117,10 +123,18 @@ def _decoded(stream: BinaryIO, longest: float, cause: str = "") -> Iterator[tupl
             yield from ((one.to_ndarray().T, frame.rate) for one in to_float.resample(frame))
         if not count:
             raise ValueError("no sound")
-        is_exact = "m4a" in container.format.name  # other containers estimate their length
+        is_exact = _states_exact_length(container)
     if is_exact and count / frame.rate < stated - _PADDING_SECONDS:
         message = f"the clip is cut short: it has {count / frame.rate:.1f} of {stated:.1f} s"
         raise BadRecord("truncated-audio", message, _AGAIN)
+
+
+def _stated_seconds(container: Any, track: Any) -> float:
+    return float((track.duration or 0) * track.time_base or (container.duration or 0) / 1e6)
+
+
+def _states_exact_length(container: Any) -> bool:
+    return "m4a" in container.format.name  # other containers estimate it
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from itertools import accumulate
 from pathlib import Path
@@ -43,66 +43,91 @@ class Sentence:
 Record = Example[Sentence] | BadRecord
 
 
-def find_splits(path: Path, context: Context) -> dict[str, Path]:
-    """Find the splits. Many published test sets keep their answers secret, and are left out."""
-    named = {split: Path(one) for split, one in context.job.data.items() if split != "train"}
-    found = data_files.find_splits(path, context.report, list(named.values()))
-    if "test" in found and "test" not in named and _has_no_answers(found["test"], context):
-        message = "the test data has no entity at all, so it is left out"
-        fix = "To tag its texts, give them to `oarlock predict`."
-        context.report(warning("not-annotated", message, fix, found.pop("test")))
-    return found
+@dataclass(frozen=True)
+class _ParsedFile:
+    rows: list[TaggedRow | BadRecord]
+    findings: list[Finding]  # not yet reported
+    refusals: Sequence[Finding]
+
+    @property
+    def has_no_answers(self) -> bool:
+        if self.refusals:
+            return self.refusals[0].code == "no-entities"
+        return all(isinstance(r, TaggedRow) and set(r.tags) == {tags.OUTSIDE} for r in self.rows)
 
 
-def _has_no_answers(file: Path, context: Context) -> bool:
-    if file.is_dir():
-        return False
-    try:
-        source = _source(file, label_list_for(file, context), context, lambda _: None)
-        return all(
-            isinstance(row, TaggedRow) and set(row.tags) == {tags.OUTSIDE}
-            for row in read_rows(source)
-        )
-    except Refused as refusal:
-        return refusal.findings[0].code == "no-entities"
+class Reader:
+    """Reads each split, and parses no file twice."""
 
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._parsed_ahead: dict[Path, _ParsedFile] = {}
+        self._label_lists: dict[tuple[Path, ...], TagList | None] = {}
 
-def read_sentences(path: Path, context: Context) -> Iterator[Record]:
-    """Read the sentences of a file, or of each file in a folder."""
-    labels = label_list_for(path, context)
-    files = data_files.sources_in(path)
-    if not files:
-        raise Refused(error("no-examples", "the folder has no data", "Give a file.", path))
-    records: list[Record] = []
-    refusals: list[Finding] = []
-    for file in files:
-        try:
-            rows = read_rows(_source(file, labels, context, context.report))
+    def find_splits(self, path: Path) -> dict[str, Path]:
+        """Many published test sets keep their answers secret, and are left out."""
+        data, report = self._context.job.data, self._context.report
+        named = {split: Path(one) for split, one in data.items() if split != "train"}
+        found = data_files.find_splits(path, report, list(named.values()))
+        if "test" in found and "test" not in named and self._has_no_answers(found["test"]):
+            message = "the test data has no entity at all, so it is left out"
+            fix = "To tag its texts, give them to `oarlock predict`."
+            report(warning("not-annotated", message, fix, found.pop("test")))
+        return found
+
+    def read(self, path: Path) -> Iterator[Record]:
+        """Read the sentences of a file, or of each file in a folder."""
+        labels = self.label_list_for(path)
+        files = data_files.sources_in(path)
+        if not files:
+            raise Refused(error("no-examples", "the folder has no data", "Give a file.", path))
+        records: list[Record] = []
+        refusals: list[Finding] = []
+        for file in files:
+            parsed = self._parsed_ahead.pop(file, None) or self._parse(file, labels)
+            self._context.report(*parsed.findings)
+            refusals += parsed.refusals
             records += [
-                _example(one, file, path) if isinstance(one, TaggedRow) else one for one in rows
+                _example(one, file, path) if isinstance(one, TaggedRow) else one
+                for one in parsed.rows
             ]
+        if labels:
+            records = _checked_against(labels, records, self._context)
+        yield from _with_strata(records)
+        if refusals:
+            raise Refused(*refusals)
+
+    def label_list_for(self, path: Path) -> TagList | None:
+        """Find the list of labels beside this split, or else beside the training data."""
+        context = self._context
+        given = Path(context.job.data["train"])
+        beside = [path, path.parent] if path.is_dir() else [path.parent]
+        folders = (*beside, given if given.is_dir() else given.parent)
+        if folders not in self._label_lists:
+            chosen = context.config.task["label_list"]
+            self._label_lists[folders] = label_list.find(folders, chosen, context.report)
+        return self._label_lists[folders]
+
+    def _has_no_answers(self, file: Path) -> bool:
+        if file.is_dir():
+            return False
+        try:
+            parsed = self._parse(file, self.label_list_for(file))
+        except Refused:  # for its label list, which reading it reports
+            return False
+        if parsed.has_no_answers:
+            return True
+        self._parsed_ahead[file] = parsed
+        return False
+
+    def _parse(self, file: Path, labels: TagList | None) -> _ParsedFile:
+        settings, findings = self._context.config.task, list[Finding]()
+        overrides = Overrides(**{one.name: settings[one.name] for one in fields(Overrides)})
+        source = DataFile(file, findings.append, overrides, labels.numbered_tags if labels else {})
+        try:
+            return _ParsedFile(list(read_rows(source)), findings, ())
         except Refused as refusal:
-            refusals += refusal.findings
-    if labels:
-        records = _checked_against(labels, records, context)
-    yield from _with_strata(records)
-    if refusals:
-        raise Refused(*refusals)
-
-
-def label_list_for(path: Path, context: Context) -> TagList | None:
-    """Find the list of labels beside this split, or else beside the training data."""
-    given = Path(context.job.data["train"])
-    folders = [path, path.parent] if path.is_dir() else [path.parent]
-    folders.append(given if given.is_dir() else given.parent)
-    return label_list.find(folders, context.config.task["label_list"], context.report)
-
-
-def _source(
-    file: Path, labels: TagList | None, context: Context, report: Callable[[Finding], None]
-) -> DataFile:
-    overrides = Overrides(**{one.name: context.config.task[one.name] for one in fields(Overrides)})
-    return DataFile(file, report, overrides, labels.numbered_tags if labels else {})
+            return _ParsedFile([], findings, refusal.findings)
 
 
 def _example(row: TaggedRow, file: Path, split: Path) -> Example[Sentence]:

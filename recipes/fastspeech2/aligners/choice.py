@@ -15,7 +15,6 @@ from oarlock.worker import (
     Entry,
     Example,
     Keyed,
-    file_sha256,
     json_sha256,
     note,
     warning,
@@ -167,7 +166,7 @@ class Aligner:
 
     @cached_property
     def _base_digests(self) -> list[str]:
-        return [file_sha256(file) for file in self._base.files()]
+        return [self._context.checked_files.digest(file) for file in self._base.files()]
 
 
 def _runs(given: Given) -> Words:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from oarlock.worker import (
@@ -46,12 +46,11 @@ class Lister:
     def __init__(self, context: Context, long: LongRecordings) -> None:
         self._context, self._long = context, long
         self._scripts_in = cache(layouts.scripts_in)
+        needs_text = not context.config.task["transcriber"]
+        self.sources = cache(partial(layouts.sources, needs_text=needs_text))  # it parses tables
         self._voices: set[str] = set()  # of the training data
         self._speakers: dict[str, str] = {}  # the voice of each name in its speaker columns
         self._listed: dict[Path, list[Listing]] = {}
-
-    def sources(self, path: Path) -> list[Source]:
-        return layouts.sources(path, needs_text=not self._context.config.task["transcriber"])
 
     def of(self, path: Path) -> list[Listing]:
         if path not in self._listed:

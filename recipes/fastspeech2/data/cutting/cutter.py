@@ -11,7 +11,6 @@ from oarlock.worker import (
     Context,
     Finding,
     atomic_file,
-    file_sha256,
     json_sha256,
     note,
     warning,
@@ -68,7 +67,7 @@ class Cutter:
         if not all(file.exists() for file in files):
             self._write(recording, cuts, files)
         # Decoders round differently on other processors, so the samples are not the digest.
-        whole = file_sha256(recording)
+        whole = self._context.checked_files.digest(recording)
         return {
             file: CutOrigin(recording, text, source, *one, json_sha256([whole, one.start, one.end]))
             for file, one in zip(files, cuts, strict=True)

@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
-from oarlock.worker import BadRecord, Computed, Context, Keyed, file_sha256, json_sha256, note
+from oarlock.worker import BadRecord, Computed, Context, Keyed, json_sha256, note
 
 from ...text import script, segments
 from ...text.lexicon import Lexicon
@@ -44,7 +44,8 @@ class Planner:
             fix = f"Write in what is said; or delete it, and add task.transcriber={WHISPER}."
             raise BadRecord("no-text", "the file has no words", fix, text)
         read = [[one.text, one.line] for one in pieces], [one.span for one in cues]
-        key = json_sha256([file_sha256(recording), read, self._lexicon.digest])
+        digest = self._context.checked_files.digest(recording)
+        key = json_sha256([digest, read, self._lexicon.digest])
         source, cuts, omissions = self._context.decide(
             f"cuts.{key[:16]}", lambda: self._choose(recording, pieces, cues)
         )
@@ -96,7 +97,7 @@ class Planner:
                 named = context.fetch_base(named, cached_only=False, instead=instead)
             context.activity("loading the recogniser")
             loaded = transcription.Transcriber(Path(named))
-            digest = file_sha256(Path(named) / transcription.WEIGHTS)
+            digest = context.checked_files.digest(Path(named) / transcription.WEIGHTS)
             self._transcriber = context.with_machine(digest, loaded)
         entry = context.cache.compute(
             _listen, recording, language, self._transcriber, self._progress
