@@ -48,6 +48,7 @@ class FastSpeech2Task(Task[Clip]):
     unit = "clips"
     unpacks_archives = True
     optional_layers = ("spk_embedding_table", "vocoder")
+    threaded_stages = ("features",)  # not align: pocketsphinx holds the GIL, and DTW uses Paddle
 
     base: "Loaded"
     vocoder: "Vocoder | None" = None  # a trained one, which the run leaves as it is

@@ -138,3 +138,14 @@ def test_the_scores_fall_as_noise_grows(tmp_path):
     assert clean["word_error_rate"] < 0.3 < 0.6 < loud["word_error_rate"]
     clip.languages = {"zh"}
     assert list(listening.scores([(clip, CLIP)], int)) == ["clarity_db"]
+
+
+@pytest.mark.long
+def test_features_are_the_same_on_several_threads(adapt, tmp_path):
+    """WORLD adds noise, and its older versions draw that from one generator for all threads."""
+    stored = []
+    for threads in (1, 3):
+        cache = tmp_path / f"cache{threads}"
+        adapt("starter", cache=cache, threads=threads).run(last="features")
+        stored.append({file.name: file.read_bytes() for file in cache.rglob("*.safetensors")})
+    assert stored[0] == stored[1] != {}

@@ -1,9 +1,11 @@
 """Results of preparing one example, stored under a digest of all that they were made from."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
+from threading import get_ident
 from typing import Any, Generic, ParamSpec, TypeVar
 
 from safetensors import SafetensorError, safe_open
@@ -58,11 +60,16 @@ class NotCached(Exception):
 
 class Cache:
     def __init__(self, folder: Path, origin: list[str], files: CheckedFiles | None = None) -> None:
-        self.misses = 0
         self.read_only = False
         self._folder = folder
         self._origin = origin
         self._files = files or CheckedFiles()
+        self._misses: Counter[int] = Counter()  # by thread
+
+    @property
+    def misses(self) -> int:
+        """How many results the calling thread has had to compute."""
+        return self._misses[get_ident()]
 
     def compute(
         self,
@@ -85,7 +92,7 @@ class Cache:
         if stored is None:
             if self.read_only:
                 raise NotCached
-            self.misses += 1
+            self._misses[get_ident()] += 1
             try:
                 text, arrays = _outcome(lambda: function(*args, **kwargs))
             finally:  # the result, or the failure, may come from other content than the key's

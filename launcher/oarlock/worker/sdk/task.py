@@ -48,6 +48,8 @@ class Task(ABC, Generic[Item]):
     unpacks_archives: ClassVar[bool] = False
     # Layers that a phase may name although some bases lack them.
     optional_layers: ClassVar[tuple[str, ...]] = ()
+    # Stages that may take several examples at once. Of the context, they use only the cache.
+    threaded_stages: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, context: Context) -> None:
         self.context = context

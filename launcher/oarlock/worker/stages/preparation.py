@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Generic
@@ -52,26 +53,20 @@ class Preparation(Generic[Item]):
 
     def prepare(self, stage: str, *, stored_only: bool = False) -> tuple[str, str]:
         """Run a stage on each example. Return its status, and a few words on it."""
-        context, method = self._context, self._method(stage)
+        context = self._context
         context.cache.read_only = stored_only
         queue = [(split, one) for split, examples in self._given.items() for one in examples]
         self._given = {split: [] for split in self._given}
         computed = 0
+        mapped = context.map_ahead if stage in self._task.threaded_stages else map
+        outcomes = mapped(partial(self._attempt, stage), (example for _, example in queue))
         for split, example in context.each(queue, self._task.unit):
-            misses = context.cache.misses
-            try:
-                with (
-                    reading_data(context.config.data.encoding),
-                    context.checked_files.reading([example.digest]),
-                ):
-                    self._given[split].append(replace(example, item=method(example)))
-            except BadRecord as bad:
-                self._report(bad, example)
-            except NotCached:
-                message = f"the stage {stage} has not been run on {example.name}"
-                fix = f"Start earlier, with --stage {stage}, or leave --stage out."
-                raise UsageError(error("stage-not-run", message, fix)) from None
-            computed += context.cache.misses > misses
+            outcome, was_computed = next(outcomes)
+            if isinstance(outcome, BadRecord):
+                self._report(outcome, example)
+            else:
+                self._given[split].append(outcome)
+            computed += was_computed
         context.cache.read_only = False
         self._task.after_stage(stage, [one for part in self._given.values() for one in part])
         self._refuse_on_errors()
@@ -84,6 +79,26 @@ class Preparation(Generic[Item]):
 
     def splits(self) -> Splits[Item]:
         return splits.divide(self._given, self._context.config.data)
+
+    def _attempt(
+        self, stage: str, example: Example[Item]
+    ) -> tuple[Example[Item] | BadRecord, bool]:
+        """The prepared example or its fault, and whether anything had to be computed."""
+        context, misses = self._context, self._context.cache.misses
+        outcome: Example[Item] | BadRecord
+        try:
+            with (
+                reading_data(context.config.data.encoding),
+                context.checked_files.reading([example.digest]),
+            ):
+                outcome = replace(example, item=self._method(stage)(example))
+        except BadRecord as bad:
+            outcome = bad
+        except NotCached:
+            message = f"the stage {stage} has not been run on {example.name}"
+            fix = f"Start earlier, with --stage {stage}, or leave --stage out."
+            raise UsageError(error("stage-not-run", message, fix)) from None
+        return outcome, context.cache.misses > misses
 
     def _parts(self) -> dict[str, dict[str, str]]:
         return {
