@@ -55,6 +55,11 @@ def padded(arrays: Sequence[Array]) -> Array:
     return stacked
 
 
+def in_float32(values: Any) -> Any:
+    """Paddle's own cast copies a tensor, and its gradient, even if it has that type already."""
+    return values if values.dtype == paddle.float32 else values.astype("float32")
+
+
 def is_real(lengths: Sequence[int]) -> Array:
     """The mask of `padded`, which is False in the padding."""
     return np.asarray(np.arange(max(lengths)) < np.array(lengths)[:, None])

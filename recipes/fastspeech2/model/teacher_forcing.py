@@ -12,7 +12,7 @@ from paddle.nn import functional
 from oarlock.worker import Array
 
 from .. import upstream
-from .batches import Batch
+from .batches import Batch, in_float32
 
 TERMS = ("l1_loss", "duration_loss", "pitch_loss", "energy_loss")
 
@@ -61,14 +61,14 @@ def loss(
         return paddle.to_tensor((shares / (shares.sum() * width)).astype(np.float32))
 
     def squared_error(found: Any, wanted: Any) -> Any:
-        errors = found.astype("float32").flatten() - wanted.flatten()
+        errors = in_float32(found).flatten() - wanted.flatten()
         return (errors.square() * of_phones).sum()
 
     of_frames = weights(batch.is_frame, batch.speech.shape[-1])
     of_phones = weights(batch.is_phone).flatten()
     log_durations = paddle.to_tensor(np.log1p(batch.durations).astype(np.float32))
     rough, final = (
-        (mel.astype("float32") - batch.speech).abs().sum(axis=-1)
+        (in_float32(mel) - batch.speech).abs().sum(axis=-1)
         for mel in (predicted.rough_mel, predicted.mel)
     )
     terms = (

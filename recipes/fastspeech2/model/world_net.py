@@ -82,16 +82,15 @@ class WorldNet(nn.Layer):  # type: ignore[misc]
     def loss(self, mel: Any, steps: Sequence[Array]) -> Any:
         """`mel` is a normalised and padded batch, and `steps` are those of each of its clips."""
         mean, scale = self._host_statistics
-        wanted = [(one - mean) / scale for one in steps]
+        wanted = paddle.to_tensor(batches.padded([(one - mean) / scale for one in steps]))
         lengths = [len(one) for one in steps]
         real = batches.is_real(lengths)[:, :, None].astype(np.float32)
         mask, counts = paddle.to_tensor(real), paddle.to_tensor(real.sum(axis=1))
         found = self._normalised_steps(mel * paddle.to_tensor(real[:, ::STEPS_A_FRAME].copy()))
-        found = found.astype("float32") * mask
-        errors = (found - paddle.to_tensor(batches.padded(wanted))).abs().sum(axis=[0, 1])
+        found = batches.in_float32(found) * mask
+        errors = (found - wanted).abs().sum(axis=[0, 1])
         # A gain g is right where g * predicted^2 + recorded^2 / g is least.
-        ours = _spread(found.detach(), counts)[ENVELOPE]
-        theirs = paddle.to_tensor(sum(len(one) * one[:, ENVELOPE].var(axis=0) for one in wanted))
+        ours, theirs = (_spread(one, counts)[ENVELOPE] for one in (found.detach(), wanted))
         gain = (_GAIN_PACE * self.log_gain).exp()
         misfit = gain * ours + theirs / gain - 2 * (ours * theirs).sqrt()
         return ((errors * paddle.to_tensor(_shares(scale))).sum() + misfit.mean()) / sum(lengths)
