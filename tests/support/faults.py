@@ -50,11 +50,12 @@ def poisoned(kind, layer, is_bad):
             if not (model.training and any(map(is_bad, items))):
                 return super().loss(model, items)
             target = dict(model.named_sublayers())[layer]
-            forward = target.forward
-            target.forward = lambda *inputs: forward(*inputs) * float("nan")
+            hook = target.register_forward_post_hook(lambda *call: call[-1] * float("nan"))
+            hooks = target._forward_post_hooks
+            hooks.move_to_end(next(reversed(hooks)), last=False)  # before any guard's
             try:
                 return super().loss(model, items)
             finally:
-                del target.forward
+                hook.remove()
 
     return Poisoned

@@ -171,16 +171,25 @@ def test_activations(name):
     assert_alike(with_gradients(operators.activate(values, name), [values]), theirs)
 
 
+@pytest.mark.parametrize("kept", [None, np.array([0, 3, 4, 33])])
 @pytest.mark.parametrize("rate", [0, 0.3])
-def test_a_layer_norm_takes_a_dropout_and_a_residual(rate):
-    layer, values, residual = nn.LayerNorm(10), tensor(35, 10), tensor(35, 10, seed=1)
+def test_an_encoder_layer_is_its_parts(rate, kept):
+    layer = nn.TransformerEncoderLayer(12, 3, 20, 0 if kept is not None else rate, "gelu", rate, 0)
     randomise(layer)
-    tensors = [values, residual, *layer.parameters()]
+    layer.linear1.weight.stop_gradient = True
+    values, spans, parts = tensor(1, 35, 12), [Span(0, 30, 30), Span(30, 5, 5)], layer.self_attn
+    tensors = [values, *layer.parameters()]
     reseed(0)
-    theirs = with_gradients(layer(residual + dropout(values, rate)) * values, tensors)
+    projected = parts.q_proj(values), parts.k_proj(values), parts.v_proj(values)
+    attended = parts.out_proj(operators.attention(*projected, 3, spans, rate))
+    middle = layer.norm1(values + dropout(attended, layer.dropout1.p))
+    change = layer.linear2(nn.functional.gelu(layer.linear1(middle)))
+    theirs = layer.norm2(middle + dropout(change, layer.dropout2.p))
+    if kept is not None:
+        theirs = paddle.gather(theirs, paddle.to_tensor(kept), axis=1)
     reseed(0)
-    ours = operators.normalise(layer, values, residual, rate) * values
-    assert_alike(with_gradients(ours, tensors), theirs)
+    ours = operators.encode(layer, values, "gelu", spans, kept)
+    assert_alike(with_gradients(ours, tensors), with_gradients(theirs, tensors))
 
 
 def test_layer_norm_passes_back_a_frozen_scale(either_library):
@@ -226,7 +235,7 @@ def test_a_block_in_bfloat16_is_near_float32_and_gives_float32():
         projected = operators.linears(projections, values * 0.2, narrow=True)
         attended = operators.attention(*projected, 4, [Span(0, 19, 19), Span(19, 7, 19)], 0)
         inner = operators.activate(operators.convolve(widen, attended, narrow=True), "gelu")
-        return operators.normalise(norm, operators.convolve(narrow, inner), values)
+        return operators.normalise(norm, operators.convolve(narrow, inner) + values)
 
     tensors = [values, *model.parameters()]
     exact = with_gradients(block(), tensors)

@@ -6,60 +6,61 @@ from typing import Any
 import numpy as np
 import paddle
 
-from oarlock.worker import Context, Tensors, operators
+from oarlock.worker import Array, Context, Tensors, operators
 
 
 class Packed:
     """Runs packed rows. It replaces the attention, so the model then works only in `logits`."""
 
     def __init__(self, model: Any) -> None:
-        self.model = model
+        self.model, self._activation = model, model.config.hidden_act
         self._spans: list[operators.Span] = []
+        self._kept: Array | None = None  # the pieces whose logits are needed; None means all
+        self._layers = list(model.ernie.encoder.layers)
+        self._hooks = [one._forward_post_hooks for one in model.ernie.encoder.sublayers()]
+        self._is_fused = False
         operators.replace_basic_layers(model)
-        for layer in model.ernie.encoder.layers:
+        for layer in self._layers:
             layer.self_attn.forward = partial(self._attend, layer.self_attn)
-            if model.config.hidden_act in operators.ACTIVATIONS:
-                layer.forward = partial(_encode, layer, model.config.hidden_act)
+            layer.forward = partial(self._encode, layer)
 
-    def logits(self, batch: Tensors) -> Any:
-        """[row, piece, label]. Padding gets those of the piece before it."""
+    def logits(self, batch: Tensors, needed: Array | None = None) -> Any:
+        """[row, piece, label]. Padding, and pieces that are not `needed`, may get another's."""
         is_piece = batch["mask"].astype(bool)
-        places = np.cumsum(is_piece).reshape(is_piece.shape) - 1
-        rows = zip(places[:, 0].tolist(), is_piece.sum(axis=1).tolist(), strict=True)
-        self._spans = [operators.Span(start, length, length) for start, length in rows]
+        lengths = is_piece.sum(axis=1).tolist()
+        starts = np.cumsum([0, *lengths[:-1]]).tolist()
+        self._spans = list(map(operators.Span, starts, lengths, lengths))
+        # A hook, such as a guard's that looks for a NaN, must see each layer's own output.
+        self._is_fused = self._activation in operators.ACTIVATIONS and not any(self._hooks)
+        if needed is None or not (self._is_fused and needed.any()):
+            needed, self._kept = is_piece, None
+        else:
+            self._kept = np.flatnonzero(needed[is_piece])
         ids, positions = (one[None] for one in (batch["ids"][is_piece], is_piece.nonzero()[1]))
         logits = self.model(paddle.to_tensor(ids), position_ids=paddle.to_tensor(positions))
-        return paddle.gather(logits[0], paddle.to_tensor(places.ravel())).reshape(
-            [*places.shape, -1]
-        )
+        places = paddle.to_tensor(np.maximum(np.cumsum(needed) - 1, 0))
+        return paddle.gather(logits.flatten(0, 1), places).reshape([*needed.shape, -1])
+
+    def _encode(
+        self,
+        layer: Any,
+        src: Any,
+        src_mask: Any = None,
+        cache: Any = None,
+        output_attentions: bool = False,
+    ) -> Any:
+        """PaddleNLP warns unless the arguments are those of its own."""
+        if not self._is_fused:
+            return type(layer).forward(layer, src)
+        kept = self._kept if layer is self._layers[-1] else None
+        return operators.encode(layer, src, self._activation, self._spans, kept)
 
     def _attend(self, layer: Any, states: Any, *_: Any) -> Any:
-        query, key, value = operators.linears(
-            (layer.q_proj, layer.k_proj, layer.v_proj), states, narrow=True
-        )
+        inputs = layer.q_proj, layer.k_proj, layer.v_proj
+        query, key, value = operators.linears(inputs, states, narrow=True)
         rate = layer.dropout if layer.training else 0
-        return layer.out_proj(
-            operators.attention(query, key, value, layer.num_heads, self._spans, rate)
-        )
-
-
-def _encode(
-    layer: Any,
-    activation: str,
-    states: Any,
-    src_mask: Any = None,
-    cache: Any = None,
-    output_attentions: bool = False,
-) -> Any:
-    """A whole encoder layer, so that each dropout and sum is done with its layer norm.
-
-    PaddleNLP warns unless the arguments are those of its own. Packed rows need none of them.
-    """
-    attended = layer.self_attn(states)
-    states = operators.normalise(layer.norm1, attended, states, operators.rate_of(layer.dropout1))
-    inner = operators.activate(operators.linear(layer.linear1, states, narrow=True), activation)
-    change = layer.linear2(layer.dropout(inner))
-    return operators.normalise(layer.norm2, change, states, operators.rate_of(layer.dropout2))
+        attended = operators.attention(query, key, value, layer.num_heads, self._spans, rate)
+        return layer.out_proj(attended)
 
 
 def where_wanted(model: Any, context: Context) -> Packed | None:

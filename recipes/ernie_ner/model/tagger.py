@@ -63,7 +63,8 @@ class Tagger:
         outside: float,
     ) -> Any:
         batch = self.batch(model, rows, labels)
-        logits, targets = self._logits(model, batch), paddle.to_tensor(batch["labels"][:, 1:-1])
+        logits = self._logits(model, batch, batch["labels"] != IGNORED)
+        targets = paddle.to_tensor(batch["labels"][:, 1:-1])
         each = paddle.nn.functional.cross_entropy(logits, targets, reduction="none")
         weights = (targets > 0).astype("float32") + outside * (targets == 0).astype("float32")
         return (each.reshape(targets.shape) * weights).sum() / weights.sum().clip(min=1e-6)
@@ -97,9 +98,9 @@ class Tagger:
             batches[-1].append((number, window))
         return list(filter(None, batches))
 
-    def _logits(self, model: Any, batch: Tensors) -> Any:
+    def _logits(self, model: Any, batch: Tensors, needed: Array | None = None) -> Any:
         if self.packed and self.packed.model is model:
-            return self.packed.logits(batch)[:, 1:-1]
+            return self.packed.logits(batch, needed)[:, 1:-1]
         ids, mask = paddle.to_tensor(batch["ids"]), paddle.to_tensor(batch["mask"])
         return model(ids, attention_mask=mask)[:, 1:-1]
 

@@ -1,10 +1,12 @@
 import numpy as np
 
+from recipes.ernie_ner.text.word_pieces import IGNORED
 from tests.support import ROOT
 from tests.support.bert import write_bert
 from tests.support.gradients import assert_alike, randomise, with_gradients
 
 ROWS = [[5, 6, 7, 8, 9], [10], [11, 0, 12]]  # 0 is [PAD], which a text may spell
+LABELS = [[2, IGNORED, 1, 2, IGNORED], [1], [2, 0, 0]]
 
 
 def test_packed_rows_give_the_logits_and_gradients_of_upstream_s_padded_ones(tune, tmp_path):
@@ -16,7 +18,7 @@ def test_packed_rows_give_the_logits_and_gradients_of_upstream_s_padded_ones(tun
         assert bool(tagger.packed) == is_fast
         randomise(model)
         model.eval()
-        loss = tagger.loss(model, ROWS, [[n % 3 for n in row] for row in ROWS], 0.3)
+        loss = tagger.loss(model, ROWS, LABELS, 0.3)
         logits = tagger.logits(model, ROWS).numpy()
         own = np.concatenate([one[: len(row)] for one, row in zip(logits, ROWS, strict=True)])
         results.append([own, *with_gradients(loss, model.parameters())])

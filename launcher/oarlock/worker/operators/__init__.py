@@ -10,10 +10,11 @@ from oarlock.worker.sdk.context import Context
 from . import onednn
 from .attention import Span, attention
 from .convolution import convolve, keeps_length
-from .dense import ACTIVATIONS, activate, linear, linears
+from .dense import ACTIVATIONS, activate, linears
 from .dropout import rate_of
 from .layers import replace_basic_layers, replace_image_layers
 from .normalisation import normalise
+from .transformer import encode
 
 __all__ = [
     "ACTIVATIONS",
@@ -22,8 +23,8 @@ __all__ = [
     "are_wanted",
     "attention",
     "convolve",
+    "encode",
     "keeps_length",
-    "linear",
     "linears",
     "normalise",
     "rate_of",

@@ -17,7 +17,7 @@ from oarlock.worker.weights.tensors import Array
 from .onednn import BFLOAT16, FLOAT32
 
 # Takes whether each input needs a gradient, then the results' gradients. Gives one for each input.
-Backward = Callable[..., Sequence[Array | None]]
+Backward = Callable[..., Sequence[Any]]
 
 _OURS: dict[Any, np.dtype[Any]] = {paddle.float32: FLOAT32, paddle.bfloat16: BFLOAT16}
 _PADDLES = {ours: theirs for theirs, ours in _OURS.items()}
@@ -64,9 +64,7 @@ def view(tensor: Tensor) -> Array:
 
 def empty(shape: Sequence[int], dtype: np.dtype[Any] = FLOAT32) -> Array:
     """Allocate through Paddle, so that an operator can return it and the memory guard counts it."""
-    tensor = paddle._C_ops.empty(
-        shape, _PADDLES[dtype], _CPU
-    )  # `paddle.empty` takes 5 times as long
+    tensor = paddle._C_ops.empty(shape, _PADDLES[dtype], _CPU)  # spares `paddle.empty`'s checks
     return np.asarray(_TensorMemory(tensor, shape, dtype))
 
 

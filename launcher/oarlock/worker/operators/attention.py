@@ -58,7 +58,11 @@ class _Grid:
         return into
 
 
-_grid = lru_cache(4)(_Grid)  # each layer has the same spans
+_grids = lru_cache(4)(_Grid)  # each layer has the same spans
+
+
+def grid_of(spans: Sequence[Span]) -> _Grid:
+    return _grids(tuple(spans))
 
 
 def _describe_softmax(given: Layouts, attributes: Handle | None) -> Handle:
@@ -72,8 +76,7 @@ def _describe_softmax_gradient(given: Layouts, attributes: Handle) -> Handle:
     return descriptor("softmax_backward", ALGORITHMS["softmax"], *layouts, forward, attributes)
 
 
-@operator
-def _attention(*inputs: Array, heads: int, grid: _Grid, rate: float) -> tuple[Array, Backward]:
+def attend(*inputs: Array, heads: int, grid: _Grid, rate: float) -> tuple[Array, Backward]:
     shape, given_type, dtype = inputs[0].shape, inputs[0].dtype, product_type()
     queries, keys, values = (grid.spread(converted(one, dtype), heads) for one in inputs)
     scaling = (("linear", queries.shape[-1] ** -0.5, 0.0),)
@@ -98,13 +101,16 @@ def _attention(*inputs: Array, heads: int, grid: _Grid, rate: float) -> tuple[Ar
     return grid.product(left, values, empty(shape, given_type)), backward
 
 
+_attention = operator(attend)
+
+
 def attention(
     query: Tensor, key: Tensor, value: Tensor, heads: int, spans: Sequence[Span], rate: float
 ) -> Tensor:
     """Each is [..., heads * width], and the spans cover all rows. `rate` is the dropout's."""
     if not is_available():
         return _with_paddle(query, key, value, heads, spans, rate)
-    return _attention(query, key, value, heads=heads, grid=_grid(tuple(spans)), rate=rate)
+    return _attention(query, key, value, heads=heads, grid=grid_of(spans), rate=rate)
 
 
 def _with_paddle(

@@ -45,17 +45,17 @@ def _pieces(**arrays: Array) -> Iterator[dict[str, Any]]:
             yield {name: one[start:end] for name, one in arrays.items()}
 
 
-@operator
-def _layer_norm(
+def layer_norm(
     values: Array,
     residual: Array | None,
     scale: Array,
     shift: Array,
     *,
-    epsilon: float,
+    layer: Layer,
     rate: float,
 ) -> tuple[Array, Backward]:
-    mask = Mask(values.shape, rate) if rate else None
+    """Of dropout(values, rate) + residual, or of the values alone."""
+    epsilon, mask = float(layer._epsilon), Mask(values.shape, rate) if rate else None
     if residual is not None:
         values = mask.apply(values, residual) if mask else kernels.added(values, residual)
     mean, variance = np.empty((2, len(rows(values))), np.float32)
@@ -78,14 +78,15 @@ def _layer_norm(
     return result, backward
 
 
-def normalise(layer: Layer, values: Tensor, residual: Tensor = None, rate: float = 0.0) -> Tensor:
-    """A `LayerNorm`. With a residual, it takes residual + dropout(values, rate)."""
+_layer_norm = operator(layer_norm)
+
+
+def normalise(layer: Layer, values: Tensor) -> Tensor:
+    """A `LayerNorm`, over the last dimension."""
     if not is_available():  # Paddle's leaves a frozen scale out of the gradient that it passes back
-        total = values if residual is None else residual + nn.functional.dropout(values, rate)
-        normal = nn.functional.layer_norm(total, total.shape[-1], epsilon=layer._epsilon)
+        normal = nn.functional.layer_norm(values, values.shape[-1], epsilon=layer._epsilon)
         return normal * layer.weight + layer.bias
-    parameters = layer.weight, layer.bias
-    return _layer_norm(values, residual, *parameters, epsilon=float(layer._epsilon), rate=rate)
+    return _layer_norm(values, None, layer.weight, layer.bias, layer=layer, rate=0.0)
 
 
 @operator
