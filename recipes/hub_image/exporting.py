@@ -21,6 +21,12 @@ _DECODING = (
     "transparent on white, and take it as 8-bit RGB. Follow the steps, and stack the results as "
     "float32."
 )
+_REDUCING = (
+    "Training scaled an image down to a shorter side of reduce_to, if it had twice that or more: "
+    "by draft(None, (reduce_to, reduce_to)) before decoding, and then by resize with "
+    "Image.Resampling.BICUBIC and reducing_gap=2, to the file's own proportions, rounded. Do so "
+    "before the steps to get the very same pixels."
+)
 _AFTER = "Each of labels has the softmax of its logit as its score. The highest is the answer."
 _MARK = "An image is unlike the training data if its similarity is below unfamiliar_below."
 
@@ -66,6 +72,8 @@ def declare(folder: Path, probes: Sequence[Array], context: Context) -> Export:
     )
     files = {name: folder / name for name in _BESIDE if (folder / name).is_file()}
     before: dict[str, Any] = {"rules": [_DECODING]}
+    if side := predictor.loader.side:
+        before = {"rules": [_DECODING, _REDUCING], "reduce_to": side}
     before["steps"] = preprocessing.steps_of(classifier, pictures)
     if before["steps"] is None:
         files["module.py"] = folder / "module.py"

@@ -1,17 +1,20 @@
 """Classify image files with a delivered module."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import paddle
+from PIL import Image
 
 from oarlock.worker import Array, BadRecord, Context, error, load_weights
 
 from . import scoring
 from .model import familiarity, hub_module
 from .model.classifier import Classifier
+from .model.loading import ImageLoader
 from .pixels import images
 
 _SHOWN_SCORES = 5
@@ -29,12 +32,15 @@ class ImagePredictor:
         self.classifier = Classifier(module.construct(module.labels), head)
         load_weights(self.classifier.model, module.weights)
         self.classifier.model.eval()
+        self.loader = ImageLoader(self.classifier, context, images.read)
 
     def predict(self, inputs: Sequence[str]) -> Iterator[dict[str, Any]]:
+        begun = self._context.map_ahead(self._begin, inputs)
         for start in range(0, len(inputs), _AT_ONCE):
             texts = inputs[start : start + _AT_ONCE]
-            read = [self._pixels(text) for text in texts]
-            answers = iter(self._answers([one for one in read if not isinstance(one, BadRecord)]))
+            read = list(islice(begun, len(texts)))
+            pixels = [self.loader.finish(one) for one in read if not isinstance(one, BadRecord)]
+            answers = iter(self._answers(pixels))
             for text, one in zip(texts, read, strict=True):
                 if isinstance(one, BadRecord):
                     file = self._context.working_dir / text
@@ -43,9 +49,9 @@ class ImagePredictor:
                 else:
                     yield {"input": text, **next(answers)}
 
-    def _pixels(self, text: str) -> Array | BadRecord:
+    def _begin(self, text: str) -> Array | Image.Image | BadRecord:
         try:
-            return self.classifier.pixels([images.read(self._context.working_dir / text)])[0]
+            return self.loader.begin(self._context.working_dir / text)
         except BadRecord as bad:
             return bad
 

@@ -1,13 +1,16 @@
 """The hub_image recipe. Modules that import Paddle are imported where they are first needed."""
 
+import random
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from PIL import Image
 
 from oarlock.worker import (
     Array,
@@ -36,13 +39,15 @@ from oarlock.worker import (
 from . import auditing, scoring, views
 from .data import dataset, review
 from .data.dataset import Photo
-from .pixels import augmentation, images
+from .data.features import StoredFeatures
+from .pixels import images
 
 if TYPE_CHECKING:
     from .model.backbone import Backbone
     from .model.classifier import Classifier
     from .model.familiarity import Familiarity
     from .model.hub_module import Module
+    from .model.loading import ImageLoader
 
 _SCORED_AT_ONCE = 8
 _COLOURS = 3
@@ -58,9 +63,11 @@ class HubImageTask(Task[Photo]):
     classes: list[str]  # sorted
     module: "Module"
     classifier: Keyed["Classifier"]
+    loader: "ImageLoader"
     frozen: Keyed["Backbone"]
     weights: Tensors
     backbone: list[str]  # the names of all tensors but the head's
+    _backbone_tensors: dict[str, Any]
     balance: ClassBalance
     familiarity: "Familiarity"
     # Whether the stored features still hold; None until that has been looked at in this phase.
@@ -69,6 +76,7 @@ class HubImageTask(Task[Photo]):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._dataset = dataset.Dataset(context)
+        self._features = StoredFeatures()
         self._files: list[Path] = []  # in the order in which they are prepared
         self._image_size = context.config.task["image_size"]
 
@@ -98,6 +106,7 @@ class HubImageTask(Task[Photo]):
     def check_base(self, base: Base) -> tuple[Sequence[Path], Sequence[str]]:
         from .model import from_base
         from .model.backbone import Backbone
+        from .model.loading import ImageLoader
 
         start = from_base.from_base(Path(base.path), self.classes, self.context, self._image_size)
         self.module, self.weights, self.backbone = start.module, start.weights, start.backbone
@@ -105,8 +114,9 @@ class HubImageTask(Task[Photo]):
         self.layer_groups = {"head": [start.head], "backbone": others}
         digest = json_sha256([sorted(map(file_sha256, self.module.files)), self._image_size])
         self.classifier = self.context.with_machine(digest, start.classifier)
-        backbone = Backbone(start.classifier, self._twin, self._files, self.context)
-        self.frozen = Keyed(self.classifier.key, backbone)
+        self.loader = ImageLoader(start.classifier, self.context, self._dataset.copies.read)
+        backbone = Backbone(start.classifier, self.loader, self._twin, self._files, self.context)
+        self.frozen = Keyed([self.classifier.key, self.loader.side], backbone)
         if self.classes:  # else nothing will be trained
             self._warn_of_unused_augmentation()
         return self.module.files, list(self.weights)
@@ -133,7 +143,11 @@ class HubImageTask(Task[Photo]):
         classifier = self.classifier.value
         load_weights(classifier.model, self.weights)
         self.balance = self._balance_of(items)
-        self.input_scales = {f"{classifier.head_name}.weight": _feature_scale(items)}
+        scale = _feature_scale(self._features.of(items[:_MEASURED]))
+        self.input_scales = {f"{classifier.head_name}.weight": scale}
+        state = classifier.model.state_dict()  # which takes too long to make at each step
+        self._backbone_tensors = {name: state[name] for name in self.backbone}
+        self._is_untouched = None
         return Start(classifier.model)
 
     def default_share(self, phase: str) -> float:
@@ -141,22 +155,22 @@ class HubImageTask(Task[Photo]):
         has_others = any(one.share for one in self.context.config.train.phases.values())
         return 0 if self.classifier.value.is_transformer and has_others else 1
 
+    def item_loader(self, model: Any) -> Callable[[Photo, int], Photo] | None:
+        return None if self._trains_on_features() else self._load
+
     def loss(self, model: Any, items: Sequence[Photo]) -> Mapping[str, Any]:
         classifier, settings = self.classifier.value, self.context.config.task
-        if self._can_use_features(model) and settings["augment"] != "always":
-            batch = self._batch(_stored(items), items, classifier.head_width)
+        if self._trains_on_features():
+            batch = self._batch(self._features.of(items), items, classifier.head_width)
             logits = classifier.head_logits(batch["inputs"])
         else:
-            pictures = (images.read(photo.file) for photo in items)
-            if settings["augment"] != "never":
-                pictures = (augmentation.augmented(one, settings) for one in pictures)
-            batch = self._batch(classifier.pixels(pictures), items, _COLOURS)
+            batch = self._batch(list(map(self._pixels, items)), items, _COLOURS)
             logits = classifier.logits_of(batch["inputs"])
         smoothing = settings["label_smoothing"]
         return {"cross_entropy": self.balance.cross_entropy(logits, batch["labels"], smoothing)}
 
     def evaluate(self, model: Any, items: Sequence[Photo]) -> Mapping[str, float]:
-        scores = scoring.class_scores(self._ids(items), self._logits(model, items), self.classes)
+        scores = scoring.class_scores(self._ids(items), self._logits(items), self.classes)
         return {name: value for name, value in scores.items() if "/" not in name}
 
     def assess(
@@ -165,7 +179,7 @@ class HubImageTask(Task[Photo]):
         photos = [example.item for example in examples]
         if moment == "before":
             return self.evaluate(model, photos)
-        actual, logits = self._ids(photos), self._logits(model, photos)
+        actual, logits = self._ids(photos), self._logits(photos)
         scores = scoring.class_scores(actual, logits, self.classes)
         if len(guesses := set(logits.argmax(axis=1))) == 1 < len(set(actual)):
             message = (
@@ -181,17 +195,19 @@ class HubImageTask(Task[Photo]):
         ]
         table = {"classes": self.classes, "confusion": scoring.confusion(actual, logits).tolist()}
         write_json(folder / f"{split}.json", {"scores": scores, **table, "mistakes": mistakes})
-        views.add(folder, split, photos, logits, self.classes)
+        views.add(folder, split, photos, logits, self.classes, self._picture)
         return scores
 
     def calibrate(self, model: Any, train: Sequence[Photo], dev: Sequence[Photo]) -> None:
         from .model import familiarity
 
-        classifier, is_frozen = self.classifier.value, self._has_base_backbone(model)
+        classifier, is_frozen = self.classifier.value, self._has_base_backbone()
 
         def features_of(photos: Sequence[Photo]) -> Array:
-            computed = (classifier.features(images.read(photo.file)) for photo in photos)
-            return np.stack(_stored(photos) if is_frozen else list(computed))
+            if is_frozen:
+                return np.stack(self._features.of(photos))
+            batches = (np.stack(pixels) for pixels, _ in self._in_batches(photos))
+            return np.concatenate(list(map(classifier.features_of_batch, batches)))
 
         self.context.activity("summing up what the training images are like")
         head = classifier.head_name
@@ -210,10 +226,10 @@ class HubImageTask(Task[Photo]):
         yield from self.context.load_once(model_folder, load).predict(inputs)
 
     def audit(self, examples: Sequence[Example[Photo]]) -> Iterator[Suspect]:
-        return auditing.suspects(examples, self.context)
+        return auditing.suspects(examples, self._picture, self.context)
 
     def probe(self, example: Example[Photo]) -> Array:
-        return images.small_copy(example.item.file)
+        return images.small_copy(self._picture(example.item.file))
 
     def stand_ins(self) -> Sequence[Array]:
         return images.patterns()
@@ -256,39 +272,48 @@ class HubImageTask(Task[Photo]):
     def _ids(self, items: Sequence[Photo]) -> list[int]:
         return [bisect_left(self.classes, photo.label) for photo in items]
 
-    def _logits(self, model: Any, items: Sequence[Photo]) -> Array:
+    def _picture(self, file: Path) -> Image.Image:
+        """For a thumbnail."""
+        return self._dataset.copies.read(file, images.USUAL_SIDE)
+
+    def _load(self, photo: Photo, seed: int) -> Photo:
+        is_varied = self.context.config.task["augment"] != "never"
+        return replace(photo, loaded=self.loader.begin(photo.file, seed if is_varied else None))
+
+    def _pixels(self, photo: Photo) -> Array:
+        if photo.loaded is None:  # the trial measures memory on such a one
+            return self._pixels(self._load(photo, random.getrandbits(31)))
+        return self.loader.finish(photo.loaded)
+
+    def _in_batches(self, items: Sequence[Photo]) -> Iterator[tuple[list[Array], list[Photo]]]:
+        """Batches for scoring, loaded ahead. A module need not crop all images to one size."""
+        pairs = zip(self.loader.each(one.file for one in items), items, strict=True)
+        for _, alike in groupby(pairs, lambda pair: pair[0].shape):
+            while batch := list(islice(alike, _SCORED_AT_ONCE)):
+                yield [pixels for pixels, _ in batch], [photo for _, photo in batch]
+
+    def _logits(self, items: Sequence[Photo]) -> Array:
         classifier = self.classifier.value
-        if self._has_base_backbone(model):
-            return np.asarray(classifier.head_logits(_stored(items)).numpy())
-        batches = (items[at : at + _SCORED_AT_ONCE] for at in range(0, len(items), _SCORED_AT_ONCE))
-        held = (
-            self._batch(classifier.pixels(images.read(one.file) for one in batch), batch, _COLOURS)
-            for batch in batches
-        )
+        if self._is_untouched or self._has_base_backbone():
+            return np.asarray(classifier.head_logits(self._features.of(items)).numpy())
+        held = (self._batch(*batch, _COLOURS) for batch in self._in_batches(items))
         return np.concatenate([classifier.logits_of(one["inputs"]).numpy() for one in held])
 
-    def _can_use_features(self, model: Any) -> bool:
-        state = model.state_dict()
-        if not all(state[name].stop_gradient for name in self.backbone):
+    def _trains_on_features(self) -> bool:
+        if not all(tensor.stop_gradient for tensor in self._backbone_tensors.values()):
             self._is_untouched = None
             return False
         if self._is_untouched is None:
-            self._is_untouched = self._has_base_backbone(model)
-        return self._is_untouched
+            self._is_untouched = self._has_base_backbone()
+        return self._is_untouched and self.context.config.task["augment"] != "always"
 
-    def _has_base_backbone(self, model: Any) -> bool:
-        state = model.state_dict()
-        return all(
-            np.array_equal(state[name].numpy(), self.weights[name]) for name in self.backbone
-        )
+    def _has_base_backbone(self) -> bool:
+        tensors = self._backbone_tensors.items()
+        return all(np.array_equal(one.numpy(), self.weights[name]) for name, one in tensors)
 
 
-def _stored(photos: Sequence[Photo]) -> list[Array]:
-    return [photo.features.arrays()["features"] for photo in photos if photo.features]
-
-
-def _feature_scale(photos: Sequence[Photo]) -> float:
-    sums = [float(np.abs(one).sum()) for one in _stored(photos[:_MEASURED])]
+def _feature_scale(features: Sequence[Array]) -> float:
+    sums = [float(np.abs(one).sum()) for one in features]
     usable = [one for one in sums if 0 < one < np.inf]
     return float(np.median(usable)) / _USUAL_FEATURE_SUM if usable else 1.0
 

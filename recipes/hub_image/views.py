@@ -1,9 +1,10 @@
 """For the report: the confusion matrix, and the images that the model gets most wrong."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from oarlock.worker import (
     Array,
@@ -18,13 +19,17 @@ from oarlock.worker import (
 
 from . import scoring
 from .data.dataset import Photo
-from .pixels import images
 
 _WRONG, _UNSURE = 12, 6
 
 
 def add(
-    folder: Path, split: str, photos: Sequence[Photo], logits: Array, classes: Sequence[str]
+    folder: Path,
+    split: str,
+    photos: Sequence[Photo],
+    logits: Array,
+    classes: Sequence[str],
+    read: Callable[[Path], Image.Image],
 ) -> None:
     guesses = [classes[one] for one in logits.argmax(axis=1)]
     sureness = np.exp(scoring.log_softmax(logits).max(axis=1))
@@ -51,7 +56,7 @@ def add(
     for at in shown:
         file = photos[at].file
         try:
-            thumbnail = save_thumbnail(folder, images.read(file))
+            thumbnail = save_thumbnail(folder, read(file))
         except BadRecord:  # it was scored by its stored features, and has gone since
             continue
         details = [f"labelled {labels[at]}", f"{file.parent.name}/{file.name}"]

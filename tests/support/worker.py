@@ -42,7 +42,18 @@ def config_of(recipe, /, **changes):
 
 class InProcess:
     def __init__(
-        self, kind, recipe, folder, /, *, cache=None, paths=None, base=None, on="cpu", **changes
+        self,
+        kind,
+        recipe,
+        folder,
+        /,
+        *,
+        cache=None,
+        paths=None,
+        base=None,
+        on="cpu",
+        threads=1,
+        **changes,
     ):
         config = config_of(recipe, **changes)
         named = config.recipe.bases.get(base or config.recipe.sample.base)
@@ -51,7 +62,7 @@ class InProcess:
         )
         data = {"train": recipe / config.recipe.sample.path, **(paths or {})}
         data = {split: str(path) for split, path in data.items()}
-        job = Job(config, data, start, Decisions(on, 1, "default"), "lock", "code")
+        job = Job(config, data, start, Decisions(on, threads, "default"), "lock", "code")
         folder.mkdir(parents=True, exist_ok=True)
         self._request = Request(
             "stages", str(folder), str(cache or folder / "cache"), scratch_dir=str(folder)

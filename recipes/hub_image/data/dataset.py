@@ -9,10 +9,12 @@ from pathlib import Path
 from PIL import Image
 
 from oarlock.worker import (
+    Array,
     BadRecord,
     Context,
     Entry,
     Example,
+    Finding,
     Refused,
     error,
     json_sha256,
@@ -22,6 +24,8 @@ from oarlock.worker import (
 )
 
 from ..pixels import decoding
+from ..pixels.copies import SmallCopies
+from ..pixels.images import USUAL_SIDE
 from . import folders, layouts, names
 from .listing import ListedImage
 from .lists import Lists
@@ -36,11 +40,17 @@ class Photo:
     label: str
     size: tuple[int, int]
     features: Entry | None = None
+    loaded: Array | Image.Image | None = None  # for one step, by `ImageLoader.begin`
+
+
+Record = Example[Photo] | BadRecord
 
 
 class Dataset:
     def __init__(self, context: Context) -> None:
         self.lists = Lists(context)
+        # Not in the scratch folder, which many systems keep in memory.
+        self.copies = SmallCopies(context.cache_dir if context.job.base else None)
         self._context = context
         self._layouts = layouts.Layouts(context, self.lists)
         self._train: Path | None = None
@@ -51,19 +61,21 @@ class Dataset:
         self._train = found["train"]
         return found
 
-    def read(self, path: Path) -> Iterator[Example[Photo] | BadRecord]:
+    def read(self, path: Path) -> Iterator[Record]:
         rows = self._rows(path)
         if not rows:
             message = "there are no labelled images here"
             raise Refused(error("no-examples", message, layouts.ADVICE, path))
         is_train = path == self._train
         alike = {names.likeness(label): label for label in sorted(self._classes)}
-        for row in self._context.each(rows, "images"):
-            record = self._decoded(row) if isinstance(row, ListedImage) else row
+        decoded = self._context.map_ahead(self._decoded, rows)
+        for _, (record, findings) in zip(self._context.each(rows, "images"), decoded, strict=True):
+            self._context.report(*findings)
             if isinstance(record, Example) and is_train:
                 self._classes.add(record.item.label)
             elif isinstance(record, Example) and alike and record.item.label not in self._classes:
-                record = _unseen(record, alike.get(names.likeness(record.item.label)))
+                yield _unseen(record, alike.get(names.likeness(record.item.label)))
+                continue
             yield record
 
     def _rows(self, path: Path) -> Sequence[ListedImage | BadRecord]:
@@ -75,19 +87,25 @@ class Dataset:
         self._context.report(note("data-format", "read as a folder for each class", None, source))
         return list(folders.read(source, self._context.report))
 
-    def _decoded(self, row: ListedImage) -> Example[Photo] | BadRecord:
+    def _decoded(self, row: ListedImage | BadRecord) -> tuple[Record, list[Finding]]:
+        """This runs in threads. Its result is the same for any base and any settings."""
+        if isinstance(row, BadRecord):
+            return row, []
         try:
-            image = decoding.read(row.image)
+            with decoding.decoded(row.image, USUAL_SIDE) as found:
+                image = self.copies.reduce(row.image, found, USUAL_SIDE)
+                content = hashlib.sha256(found.image.tobytes()).hexdigest()
         except BadRecord as bad:
             message = f"{row.name}: {bad.message}"
-            return BadRecord(bad.code, message, bad.fix, row.file, row.line, labels=[row.label])
+            return BadRecord(bad.code, message, bad.fix, row.file, row.line, labels=[row.label]), []
+        findings = []
         if _is_blank(image):
             message = f"{row.name} is almost one colour all over, as the model will see it"
             fix = "Give white drawings a background, and stretch 16-bit values to their full range."
-            self._context.report(warning("blank-image", message, fix, row.file, row.line))
-        pixels = json_sha256([image.size, hashlib.sha256(image.tobytes()).hexdigest()])
-        digest, photo = json_sha256([pixels, row.label]), Photo(row.image, row.label, image.size)
-        return Example(row.name, row.file, row.line, digest, pixels, photo, stratum=row.label)
+            findings.append(warning("blank-image", message, fix, row.file, row.line))
+        pixels = json_sha256([found.size, content])
+        digest, photo = json_sha256([pixels, row.label]), Photo(row.image, row.label, found.size)
+        return Example(row.name, row.file, row.line, digest, pixels, photo, row.label), findings
 
 
 def _is_blank(image: Image.Image) -> bool:

@@ -1,12 +1,14 @@
-"""Run the frozen backbone on each image: in ONNX Runtime and a few images ahead, if that works."""
+"""Run the frozen backbone on each image: in ONNX Runtime on a CPU, and in batches on a GPU."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
-from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 import paddle
 from PIL import Image
 
@@ -19,15 +21,17 @@ from oarlock.worker import (
     Field,
     Keyed,
     Network,
-    Tensors,
     compiled,
     operators,
 )
 
 from ..pixels import images
 from .classifier import Classifier
+from .loading import ImageLoader
 
 _WORTH_COMPILING = 100  # images; it takes about two seconds
+_LARGEST_BATCH = 32
+_BATCH_VALUES = _LARGEST_BATCH * 3 * 224 * 224  # larger inputs go in smaller batches
 
 
 class NotCompiled(Exception):
@@ -54,48 +58,32 @@ class Backbone:
     def __init__(
         self,
         classifier: Classifier,
+        loader: ImageLoader,
         twin: Callable[[], Any],
         files: Sequence[Path],
         context: Context,
     ) -> None:
         """`twin` builds the same model again, since a static graph spoils the one it is made of."""
-        self._classifier, self._twin, self._context = classifier, twin, context
-        self._files, self._places = files, {file: place for place, file in enumerate(files)}
-        self._threads = context.job.decisions.threads + 1  # the launcher's core is idle meanwhile
+        self._classifier, self._loader, self._twin = classifier, loader, twin
+        self._files, self._context = list(dict.fromkeys(files)), context
         self.is_compiled = operators.are_wanted(context) and len(files) >= _WORTH_COMPILING
-        self._started: dict[Path, Future[Array]] = {}
+        self.is_batched = context.job.decisions.device == "gpu"
+        self._engine: _Compiled | _Batched | None = None
 
     def features(self, file: Path) -> Array:
-        if not self.is_compiled:
-            return self._classifier.features(images.read(file))
-        if self._engine is None:
-            self.is_compiled = False
-            raise NotCompiled
-        own, place = self._started.pop(file, None) or self._start(file), self._places.get(file, 0)
-        started, self._started = self._started, {}
-        for later in self._files[place + 1 : place + 1 + self._threads]:
-            with suppress(BadRecord):  # it is raised again in its turn
-                self._started[later] = started.get(later) or self._start(later)
-        return own.result()
+        self._engine = self._engine or self._new_engine()
+        return self._engine.features(file)
 
     def close(self) -> None:
-        if engine := vars(self).pop("_engine", None):
-            engine.pool.shutdown(cancel_futures=True)
-        self._started = {}
+        self._engine = None
 
-    def _start(self, file: Path) -> Future[Array]:
-        engine, (pixels,) = self._engine, self._classifier.pixels([images.read(file)])
-        assert engine is not None
-        if pixels.shape == engine.takes:
-            return engine.pool.submit(engine.features, pixels)
-        other_size: Future[Array] = Future()
-        other_size.set_result(self._classifier.features_of(pixels))
-        return other_size
-
-    @cached_property
-    def _engine(self) -> "_Engine | None":
-        classifier = self._classifier
+    def _new_engine(self) -> "_Compiled | _Batched":
+        classifier, loader, context = self._classifier, self._loader, self._context
         pixels = classifier.pixels(map(Image.fromarray, images.patterns()))[0]
+        if not self.is_compiled:
+            size = _BATCH_VALUES // pixels.size if self.is_batched else 1
+            shape = (min(max(1, size), _LARGEST_BATCH), *pixels.shape)
+            return _Batched(classifier, loader, shape, self._files, context)
         expected = classifier.features_of(pixels)
         network = Network(
             _Headless(self._twin(), classifier.head_name),
@@ -105,24 +93,130 @@ class Backbone:
             name="backbone",
             reference=lambda _: [expected.ravel()],
         )
-        run = compiled(network, self._context)
-        pool = ThreadPoolExecutor(self._threads)
-        return run and _Engine(run, pixels.shape, expected.shape, pool)
+        if (run := compiled(network, context)) is None:
+            self.is_compiled = False
+            raise NotCompiled
+
+        def features_of(one: Array) -> Array:
+            return run({"pixels": one[None]})["features"].reshape(expected.shape)
+
+        return _Compiled(classifier, loader, features_of, pixels.shape, self._files, context)
 
 
-class _Engine(NamedTuple):
-    run: Callable[[Tensors], Tensors]
-    takes: tuple[int, ...]
-    gives: tuple[int, ...]
-    pool: ThreadPoolExecutor
+class _Compiled:
+    """Runs ONNX Runtime on an image in each thread."""
 
-    def features(self, pixels: Array) -> Array:
-        return self.run({"pixels": pixels[None]})["features"].reshape(self.gives)
+    def __init__(
+        self,
+        classifier: Classifier,
+        loader: ImageLoader,
+        run: Callable[[Array], Array],
+        takes: tuple[int, ...],
+        files: Sequence[Path],
+        context: Context,
+    ) -> None:
+        self._classifier, self._loader, self._run, self._takes = classifier, loader, run, takes
+        self._files, self._places = files, {file: place for place, file in enumerate(files)}
+        self._pool, self._ahead = context.thread_pool, 2 * context.job.decisions.threads
+        self._loading = _Loading(loader, files, 2 * self._ahead, context)
+        self._started: dict[Path, Future[Array]] = {}
+
+    def features(self, file: Path) -> Array:
+        own, place = self._started.pop(file, None) or self._start(file), self._places.get(file, 0)
+        started, self._started = self._started, {}
+        for later in self._files[place + 1 : place + 1 + self._ahead]:
+            with suppress(BadRecord):  # it is raised again in its turn
+                self._started[later] = started.get(later) or self._start(later)
+        return own.result()
+
+    def _start(self, file: Path) -> Future[Array]:
+        pixels = self._loading.pixels(file)
+        if pixels.shape == self._takes:
+            return self._pool.submit(self._run, pixels)
+        other_size: Future[Array] = Future()
+        other_size.set_result(self._classifier.features_of(pixels))
+        return other_size
+
+
+class _Batched:
+    """Runs Paddle on batches of one shape.
+
+    A kernel's rounding may depend on the batch's shape and on the row, so an image's row follows
+    from its content. Rows that no image takes are zeros.
+    """
+
+    def __init__(
+        self,
+        classifier: Classifier,
+        loader: ImageLoader,
+        shape: tuple[int, ...],
+        files: Sequence[Path],
+        context: Context,
+    ) -> None:
+        self._classifier, self._shape, self._digest = (
+            classifier,
+            shape,
+            context.checked_files.digest,
+        )
+        by_row: dict[int, list[Path]] = defaultdict(list)
+        for file in files:
+            by_row[self._row(file)].append(file)
+        batches = [list(filter(None, some)) for some in zip_longest(*by_row.values())]
+        self._batch_of = {file: batch for batch in batches for file in batch}
+        self._loading = _Loading(loader, list(self._batch_of), 2 * shape[0], context)
+        self._done: dict[Path, Array] = {}
+
+    def features(self, file: Path) -> Array:
+        if file not in self._done:
+            self._compute(self._batch_of.get(file, [file]), file)
+        return self._done.pop(file)
+
+    def _row(self, file: Path) -> int:
+        return int(self._digest(file), 16) % self._shape[0]
+
+    def _compute(self, files: Sequence[Path], wanted: Path) -> None:
+        batch, rows = np.zeros(self._shape, np.float32), {}
+        for file in files:
+            try:
+                pixels = self._loading.pixels(file)
+            except BadRecord:
+                if file == wanted:
+                    raise
+                continue  # it is raised again in its turn
+            if pixels.shape == self._shape[1:]:
+                rows[file] = self._row(file)
+                batch[rows[file]] = pixels
+            else:
+                self._done[file] = self._classifier.features_of(pixels)
+        if rows:
+            features = self._classifier.features_of_batch(batch)
+            self._done |= {file: features[row] for file, row in rows.items()}
+
+
+class _Loading:
+    """Loads the files that follow the one that is asked for. Cached ones are never asked for."""
+
+    def __init__(
+        self, loader: ImageLoader, files: Sequence[Path], ahead: int, context: Context
+    ) -> None:
+        self._loader, self._ahead, self._pool = loader, ahead, context.thread_pool
+        self._files, self._places = files, {file: place for place, file in enumerate(files)}
+        self._started: dict[Path, Future[Array | Image.Image]] = {}
+
+    def pixels(self, file: Path) -> Array:
+        place, begin = self._places.get(file, 0), self._loader.begin
+        wanted = dict.fromkeys([file, *self._files[place + 1 : place + 1 + self._ahead]])
+        self._started = {
+            one: self._started.get(one) or self._pool.submit(begin, one) for one in wanted
+        }
+        return self._loader.finish(self._started.pop(file).result())
 
 
 def stored_features(file: Path, backbone: Keyed[Backbone], context: Context) -> Entry:
     try:
-        keyed = Keyed([backbone.key, backbone.value.is_compiled], backbone.value)
+        keyed = Keyed(
+            [backbone.key, backbone.value.is_compiled, backbone.value.is_batched], backbone.value
+        )
         return context.cache.compute(_extract, file, keyed)
     except NotCompiled:
         return stored_features(file, backbone, context)

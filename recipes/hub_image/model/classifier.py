@@ -51,10 +51,13 @@ class Classifier:
         return self.features_of(self.pixels([picture])[0])
 
     def features_of(self, pixels: Array) -> Array:
+        return np.asarray(self.features_of_batch(pixels[None])[0])
+
+    def features_of_batch(self, pixels: Array) -> Array:
         self.model.eval()
         with paddle.no_grad(), self.head_inputs() as seen:
-            self.logits_of(pixels[None])
-        return np.asarray(seen[0].numpy()[0])
+            self.logits_of(pixels)
+        return np.asarray(seen[0].numpy())
 
     @contextmanager
     def head_inputs(self) -> Iterator[list[Any]]:

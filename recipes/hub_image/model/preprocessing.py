@@ -44,18 +44,52 @@ def steps_of(classifier: Classifier, pictures: Sequence[Image.Image]) -> list[St
     try:
         steps = _of_repository(classifier.settings) or _of_paddlehub(classifier, pictures[0])
         ours = [apply(steps, picture) for picture in pictures]
-    except (LookupError, TypeError, ValueError, cv2.error):  # a module is anyone's code
+        pairs = zip(ours, classifier.pixels(pictures), strict=True)
+    except MemoryError:
+        raise
+    except Exception:  # a module is anyone's code
         return None
-    pairs = zip(ours, classifier.pixels(pictures), strict=True)
     is_same = all(a.shape == b.shape and np.abs(a - b).max() <= TOLERANCE for a, b in pairs)
     return [{**step, "means": MEANINGS[step["step"]]} for step in steps] if is_same else None
 
 
+def side_needed(steps: Sequence[Step]) -> float | None:
+    """The shorter side above which a picture gains nothing, or None unless it is scaled first."""
+    match next((step for step in steps if step["step"] != "bgr"), None):
+        case {"step": "pillow_resize_centre", "size": size, "share": share}:
+            return float(size / share)
+        case {"step": "pillow_resize" | "opencv_resize_longer", "size": size}:
+            return float(size)
+        case {"step": "opencv_resize", "width": width, "height": height}:
+            return float(max(width, height))
+    return None
+
+
 def apply(steps: Sequence[Step], picture: Image.Image) -> Array:
-    values = np.asarray(picture)
-    for step in steps:
+    """Follow the steps. Threads may do so at once."""
+    first, *rest = steps
+    is_pillow = first["step"].startswith("pillow")  # no later step is
+    values = np.asarray(_resized(first, picture) if is_pillow else picture)
+    for step in rest if is_pillow else steps:
         values = _apply(step, values)
-    return values.astype(np.float32)
+    return np.ascontiguousarray(values, np.float32)
+
+
+def _resized(step: Step, picture: Image.Image) -> Image.Image:
+    (width, height), size = picture.size, (step["size"],) * 2
+    if step["step"] == "pillow_resize":
+        return picture.resize(size, Image.Resampling[step["resample"]])
+    half = min(width, height) * step["share"] / 2
+    box = (width / 2 - half, height / 2 - half, width / 2 + half, height / 2 + half)
+    return picture.resize(size, Image.Resampling.BICUBIC, box)
+
+
+def _normalised(step: Step, x: Array) -> Array:
+    planes = x.transpose(2, 0, 1).astype(np.float32, order="C")  # NumPy is slow on rows of three
+    planes /= 255
+    planes -= np.array(step["mean"], np.float32)[:, None, None]
+    planes /= np.array(step["std"], np.float32)[:, None, None]
+    return planes.transpose(1, 2, 0)
 
 
 def _apply(step: Step, x: Array) -> Array:
@@ -63,13 +97,6 @@ def _apply(step: Step, x: Array) -> Array:
     match step["step"]:
         case "bgr":
             return x[:, :, ::-1]
-        case "pillow_resize_centre":
-            half, size = min(width, height) * step["share"] / 2, (step["size"],) * 2
-            box = (width / 2 - half, height / 2 - half, width / 2 + half, height / 2 + half)
-            return np.asarray(Image.fromarray(x).resize(size, Image.Resampling.BICUBIC, box))
-        case "pillow_resize":
-            size, resample = (step["size"],) * 2, Image.Resampling[step["resample"]]
-            return np.asarray(Image.fromarray(x).resize(size, resample))
         case "opencv_resize":
             size, way = (step["width"], step["height"]), f"INTER_{step['interpolation']}"
             return np.asarray(cv2.resize(np.float32(x), size, interpolation=vars(cv2)[way]))
@@ -81,7 +108,7 @@ def _apply(step: Step, x: Array) -> Array:
             top, left = (height - step["size"]) // 2, (width - step["size"]) // 2
             return x[top : top + step["size"], left : left + step["size"]]
         case "normalise":
-            return np.asarray((x / 255 - step["mean"]) / step["std"])
+            return _normalised(step, x)
         case _:
             return x.transpose(2, 0, 1)
 

@@ -1,12 +1,17 @@
-"""Decode an image file by its content, in the same way for training and for prediction."""
+"""Decode an image file by its content, in the same way for training and for prediction.
 
+Several threads may decode at once.
+"""
+
+import math
 import mmap
 import re
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
@@ -14,6 +19,17 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 from oarlock.worker import BadRecord, Refused
 
 MOST_PIXELS = 250_000_000  # phones reach 200 million
+
+# These hold for the whole process, so they are set once. Pillow's own limit is below some phones'
+# photos, and its warnings are of metadata that isn't used.
+Image.MAX_IMAGE_PIXELS = MOST_PIXELS
+warnings.filterwarnings("ignore", module=r"PIL\.")
+Image.init()
+
+_FORMATS = [one for one in Image.ID if one != "EPS"]  # Pillow runs Ghostscript on EPS
+_COMMON_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF")
+_HUGE = 25_000_000  # pixels in memory; a progressive JPEG needs all of them at any size
+_holding_huge = threading.Lock()
 
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -24,6 +40,7 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_SIDEWAYS = [_UPRIGHT[orientation] for orientation in (5, 6, 7, 8)]
 _SAVE_AGAIN = "Save it again as JPEG or PNG."
 _COPY_AGAIN = "Download or copy it again."
 # By how the file starts.
@@ -36,22 +53,49 @@ _IMPOSTORS = {
 _GREY_STEPS = {"L;2": 85, "L;4": 17}
 
 
-def read(file: Path) -> Image.Image:
-    """Upright 8-bit RGB, with anything transparent on white."""
+class Decoded(NamedTuple):
+    image: Image.Image  # upright 8-bit RGB, with anything transparent on white
+    size: tuple[int, int]  # upright, in the file; the image may be smaller
+
+
+def read(file: Path, side: int | None = None) -> Image.Image:
+    """Decode a file, and scale it down to this shorter side if it has twice that or more."""
+    with decoded(file, side) as found:
+        return reduced(found, side)
+
+
+@contextmanager
+def decoded(file: Path, side: int | None) -> Iterator[Decoded]:
+    """Decode a JPEG at a half, a quarter or an eighth of its size, if that leaves `side` pixels.
+
+    Only one thread at a time holds a huge image.
+    """
     if not is_file(file):
         raise BadRecord("missing-image", "there is no such file", "Correct the path.")
-    try:
-        with file.open("rb") as stream, _opened(stream) as stored:
-            if stored.width * stored.height > MOST_PIXELS:
-                size = f"{stored.width} x {stored.height}"
-                message = f"the image is {size}, over the limit of {MOST_PIXELS:,} pixels"
-                raise BadRecord("image-too-large", message, "Scale it down.")
-            _verify(stream, stored)
-            return _plain(stored)
-    except (BadRecord, Refused, MemoryError):
-        raise
-    except Exception as problem:  # decoders raise nearly any type on damaged data
-        raise _unreadable(file, problem) from None
+    with ExitStack() as turn:
+        try:
+            with file.open("rb") as stream, _open_within_limit(stream) as stored:
+                _verify(stream, stored)
+                size = stored.size
+                if side and min(size) >= 2 * side:
+                    stored.draft(None, (side, side))
+                is_whole = stored.size == size
+                if math.prod(size if "progressive" in stored.info else stored.size) > _HUGE:
+                    turn.enter_context(_holding_huge)
+                image = _plain(stored)
+                is_sideways = not is_whole and _turn(stored) in _SIDEWAYS
+        except (BadRecord, Refused, MemoryError):
+            raise
+        except Exception as problem:  # decoders raise nearly any type on damaged data
+            raise _unreadable(file, problem) from None
+        yield Decoded(image, image.size if is_whole else size[::-1] if is_sideways else size)
+
+
+def reduced(found: Decoded, side: int | None) -> Image.Image:
+    if not side or min(found.size) < 2 * side:
+        return found.image
+    width, height = (round(one * side / min(found.size)) for one in found.size)
+    return found.image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=2)
 
 
 def is_file(path: Path) -> bool:
@@ -66,27 +110,25 @@ def holds_image(file: Path) -> bool:
     if not is_file(file):
         return False
     try:
-        with file.open("rb") as stream, _opened(stream, ("JPEG", "PNG", "WEBP", "BMP", "GIF")):
+        with file.open("rb") as stream, Image.open(stream, formats=_COMMON_FORMATS):
             return True
-    except Exception:  # as in read
+    except Image.DecompressionBombError:
+        return True
+    except Exception:  # as in decoded
         return False
 
 
-@contextmanager
-def _opened(stream: BinaryIO, formats: tuple[str, ...] = ()) -> Iterator[ImageFile.ImageFile]:
-    Image.init()
-    # Pillow decodes EPS by running Ghostscript on it.
-    formats = formats or tuple(one for one in Image.ID if one != "EPS")
-    # Its own limit is below some phones' photos. Its warnings are of metadata that isn't used.
-    limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+def _open_within_limit(stream: BinaryIO) -> ImageFile.ImageFile:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            with Image.open(stream, formats=formats) as stored:
-                Image.MAX_IMAGE_PIXELS = MOST_PIXELS  # for the frames inside
-                yield stored
-    finally:
-        Image.MAX_IMAGE_PIXELS = limit
+        stored = Image.open(stream, formats=_FORMATS)
+    except Image.DecompressionBombError:  # at twice the limit
+        size = "too large"
+    else:
+        if stored.width * stored.height <= MOST_PIXELS:
+            return stored
+        size = f"{stored.width} x {stored.height}"
+    message = f"the image is {size}, over the limit of {MOST_PIXELS:,} pixels"
+    raise BadRecord("image-too-large", message, "Scale it down.")
 
 
 def _verify(stream: BinaryIO, stored: ImageFile.ImageFile) -> None:

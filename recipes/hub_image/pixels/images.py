@@ -1,7 +1,5 @@
 """An image on its way to a module: decoded, and as an array."""
 
-from pathlib import Path
-
 import numpy as np
 from PIL import Image
 
@@ -9,13 +7,16 @@ from oarlock.worker import Array
 
 from .decoding import read
 
-__all__ = ["for_module", "patterns", "read", "small_copy"]
+__all__ = ["USUAL_SIDE", "for_module", "patterns", "read", "small_copy"]
 
+# The shorter side that large images are scaled down to, unless a model needs more. It is enough
+# for the default crop and an input of 224 pixels. The digests of large JPEGs depend on it.
+USUAL_SIDE = 448
 _SMALL_SIDE = 224
 
 
-def small_copy(file: Path) -> Array:
-    image = read(file)
+def small_copy(image: Image.Image) -> Array:
+    image = image.copy()
     image.thumbnail((_SMALL_SIDE, _SMALL_SIDE))
     return np.asarray(image)
 

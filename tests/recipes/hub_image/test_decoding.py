@@ -33,9 +33,9 @@ def png(width, height, depth, kind, rows=b"", clear=None):
 
 @pytest.fixture
 def pixels(tmp_path):
-    def decode(content):
+    def decode(content, side=None):
         (tmp_path / "any.jpg").write_bytes(content)
-        return np.asarray(decoding.read(tmp_path / "any.jpg"))
+        return np.asarray(decoding.read(tmp_path / "any.jpg", side))
 
     return decode
 
@@ -76,6 +76,26 @@ def test_each_orientation_is_undone(pixels, kind):
         assert np.array_equal(pixels(saved(values.copy(), kind, exif=exif, lossless=True)), RGB)
 
 
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_reduced_image_is_the_upright_one_scaled_down(tmp_path, kind, orientation):
+    exif, file = Image.Exif(), tmp_path / "any"
+    exif[274] = orientation
+    Image.fromarray(RGB[:4, :6]).resize((481, 323)).save(file, kind, exif=exif)
+    whole, small = decoding.read(file), decoding.read(file, 60)
+    assert small.size == ((89, 60) if orientation < 5 else (60, 89))
+    assert np.abs(np.float32(whole.resize(small.size)) - small).mean() < 3
+    with decoding.decoded(file, 60) as found:
+        assert (found.size, min(found.image.size)) == (whole.size, 81 if kind == "JPEG" else 323)
+    assert decoding.read(file, 162) == whole
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+def test_fine_stripes_are_reduced_to_grey(pixels, kind):
+    stripes = np.tile(np.uint8([0, 255]), (400, 256))
+    assert np.abs(pixels(saved(stripes, kind), 45) - 127.5).max() < 8
+
+
 JPEG, PNG = saved(RGB, "JPEG"), saved(RGB, "PNG")
 FAULTS = {
     "empty": (b"", "is empty"),
@@ -93,11 +113,12 @@ FAULTS = {
 }
 
 
+@pytest.mark.parametrize("side", [None, 5])
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_bad_file_is_named_for_what_it_is(pixels, fault):
+def test_a_bad_file_is_named_for_what_it_is(pixels, fault, side):
     content, cause = FAULTS[fault]
     with pytest.raises(BadRecord, match=cause) as raised:
-        pixels(content)
+        pixels(content, side)
     assert raised.value.code == "unreadable-image"
 
 
@@ -105,10 +126,11 @@ def test_data_after_a_whole_jpeg_is_no_fault(pixels):
     assert np.array_equal(pixels(JPEG + b"a phone's video" + bytes(99)), pixels(JPEG))
 
 
-def test_too_many_pixels_are_refused_from_the_header(pixels):
+@pytest.mark.parametrize(("side", "said"), [(16000, "16000 x 16000"), (30000, "over the limit")])
+def test_too_many_pixels_are_refused_from_the_header(pixels, side, said):
     started = time.process_time()
-    with pytest.raises(BadRecord, match="16000 x 16000") as raised:
-        pixels(png(16000, 16000, 8, 2))
+    with pytest.raises(BadRecord, match=said) as raised:
+        pixels(png(side, side, 8, 2))
     assert (raised.value.code, time.process_time() - started < 0.5) == ("image-too-large", True)
 
 

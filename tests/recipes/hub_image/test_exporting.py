@@ -78,3 +78,8 @@ def test_the_manual_s_lines_answer_as_predict_does(tune, module, photos, tmp_pat
     assert found["scores"] == pytest.approx(answer["scores"], abs=1e-4)
     assert (found["unfamiliar"], answer["unfamiliar"]) == (True, True)
     assert max(answer["scores"].values()) < 0.999  # else any pixels would do
+    exif = Image.Exif()
+    exif[274] = 6
+    Image.fromarray(np.tile(images.patterns()[0], (4, 4, 1))).save("photo.jpg", exif=exif)
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], found)
+    assert np.array_equal(found["photo"], images.read(tmp_path / "photo.jpg", images.USUAL_SIDE))

@@ -8,6 +8,7 @@ from PIL import Image
 from safetensors.numpy import save_file
 
 from oarlock.worker import read_parameters, weights_of
+from oarlock.worker.training.randomness import BatchOrder
 from recipes.hub_image import upstream
 from recipes.hub_image.model.backbone import stored_features
 from recipes.hub_image.pixels import augmentation, images
@@ -53,10 +54,13 @@ def test_stored_features_give_the_whole_model_s_logits_and_the_same_weights(tune
 
 def test_stored_features_are_not_used_once_the_backbone_has_changed(tune, monkeypatch):
     reads = []
-    monkeypatch.setattr(augmentation, "augmented", lambda picture, _: reads.append(1) or picture)
+    monkeypatch.setattr(augmentation, "augmented", lambda picture, *_: reads.append(1) or picture)
     phases = {"whole": {}, "head": {"frozen": ["backbone"]}}
-    tune(train={"max_steps": 4, "phases": phases}, guards={"enabled": False}).run(last="train")
-    assert len(reads) == 2 * 27 + 17  # the trial takes one image, and then a batch
+    run = tune(train={"max_steps": 4, "phases": phases}, guards={"enabled": False})
+    run.run(last="train").context.thread_pool.shutdown()
+    # The trial takes one image, and then a batch. Each phase loads one batch too many.
+    ahead = sum(len(BatchOrder([1] * 27, 16, run.context.config.seed).at(n)) for n in (2, 4))
+    assert len(reads) == 2 * 27 + 17 + ahead
 
 
 def test_paddlehub_loads_the_result_and_answers_as_predict_does(tune, photos, tmp_path):

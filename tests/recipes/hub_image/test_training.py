@@ -67,7 +67,7 @@ def test_micro_batches_add_up_with_a_rare_class(tune, few_blue):
 )
 def test_images_are_varied_when_the_setting_says(tune, monkeypatch, augment, frozen, is_varied):
     varied = []
-    monkeypatch.setattr(augmentation, "augmented", lambda picture, _: varied.append(1) or picture)
+    monkeypatch.setattr(augmentation, "augmented", lambda picture, *_: varied.append(1) or picture)
     train = {"max_steps": 1, "phases": {"only": {"frozen": frozen}}}
     run = tune(train=train, task={"augment": augment, "rotation": 5}).run(last="train")
     assert (bool(varied), "augmentation-unused" not in run.codes) == (is_varied, is_varied)
@@ -78,8 +78,10 @@ def test_images_are_varied_when_the_setting_says(tune, monkeypatch, augment, fro
 )
 def test_each_augmentation_acts_alone_and_within_its_limit(setting):
     picture = Image.fromarray(images.patterns()[1])
-    random.seed(0)
-    results = [augmentation.augmented(picture, UNVARIED | setting) for _ in range(30)]
+    draws = random.Random(0)
+    results = [augmentation.augmented(picture, UNVARIED | setting, draws) for _ in range(30)]
     assert any(one != picture for one in results) == bool(setting)
     least = min(one.width * one.height for one in results) / (picture.width * picture.height)
     assert least == pytest.approx(1 - setting.get("crop", 0), abs=0.02)
+    kept = augmentation.least_side_kept(UNVARIED | setting | {"augment": "auto"})
+    assert all(one.width >= round(kept * picture.width) for one in results)

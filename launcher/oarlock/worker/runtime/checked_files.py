@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -43,6 +44,7 @@ class CheckedFiles:
         self._known: dict[str, tuple[Stamp | None, str]] = {}
         self._checked: set[str] = set()
         self._changed: str | None = None  # kept, since a recipe may swallow the error
+        self._lock = threading.RLock()  # threads that load data open files too
 
     def add(self, path: str | Path, when_read: Stamp | None = None) -> str:
         """Hold a file to its present content, and return its digest."""
@@ -55,7 +57,10 @@ class CheckedFiles:
 
     def digest(self, path: str | Path) -> str:
         """Raises `Refused` for a file that was added, and has other content now."""
-        name = absolute(path)
+        with self._lock:
+            return self._digest(absolute(path))
+
+    def _digest(self, name: str) -> str:
         stamp, (earlier, digest) = stamp_of(name), self._known.get(name, (None, ""))
         if stamp is None or stamp != earlier:
             was_checked = name in self._checked
@@ -90,8 +95,9 @@ class CheckedFiles:
         self.verify(*digests)
 
     def on_open(self, name: str, is_written: bool) -> None:
-        if name in self._checked and not is_written:
-            self.digest(name)
+        with self._lock:
+            if name in self._checked and not is_written:
+                self._digest(name)
 
 
 def changed(name: str | Path) -> Refused:

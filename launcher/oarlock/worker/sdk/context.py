@@ -1,7 +1,9 @@
 """What a task may know about its run, and what it may ask of the worker."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -22,8 +24,10 @@ from .batch_spec import BadBatch, BatchSpec
 from .cache import Cache, Keyed
 
 Value = TypeVar("Value")
+Result = TypeVar("Result")
 
 _PROGRESS_SECONDS, _PULSE_SECONDS = 0.1, 0.5
+_LEAST_AHEAD = 16  # so that a batch is ready when the one before it is done
 
 
 class Context:
@@ -37,6 +41,7 @@ class Context:
         self.working_dir = Path(request.working_dir or ".")  # where relative inputs start
         self.options = request.options
         self.rank, self.store = request.rank, request.store
+        self.thread_pool = ThreadPoolExecutor(job.decisions.threads, "loader")
         self.stage = ""
         self.step = 0  # the last one that was completed
         self.findings: dict[Finding, None] = {}  # an ordered set
@@ -107,6 +112,28 @@ class Context:
         """Tell the launcher that long work has not hung. Each forward pass does so by itself."""
         if time.monotonic() - self.channel.last_sent >= _PULSE_SECONDS:
             self.channel.send({"type": "pulse"})
+
+    # Threads
+
+    def map_ahead(
+        self, function: Callable[[Value], Result], values: Iterable[Value]
+    ) -> Iterator[Result]:
+        """Like `map`, but threads compute the next few results meanwhile.
+
+        An exception is raised in its turn. `function` must not use Paddle, the global random
+        state or this context.
+        """
+        started: deque[Future[Result]] = deque()
+        try:
+            for value in values:
+                started.append(self.thread_pool.submit(function, value))
+                if len(started) > max(_LEAST_AHEAD, 2 * self.job.decisions.threads):
+                    yield started.popleft().result()
+            while started:
+                yield started.popleft().result()
+        finally:
+            for future in started:
+                future.cancel()
 
     # Batches
 

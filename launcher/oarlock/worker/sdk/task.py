@@ -1,7 +1,7 @@
 """What a recipe's code provides: only the parts that differ from one task to the next."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic
@@ -133,6 +133,14 @@ class Task(ABC, Generic[Item]):
     def length(self, item: Item) -> int:
         """An item's size. Items of similar size are batched together."""
         return 1
+
+    def item_loader(self, model: Layer) -> Callable[[Item, int], Item] | None:
+        """A function that reads and augments an item, in a thread and a step ahead of `loss`.
+
+        Its result must depend only on the item and the seed that it is given, and it must not use
+        Paddle. This is asked at each step, and the answer must be the same throughout a phase.
+        """
+        return None
 
     @abstractmethod
     def loss(self, model: Layer, items: Sequence[Item]) -> Mapping[str, Tensor]:

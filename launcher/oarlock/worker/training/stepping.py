@@ -18,6 +18,7 @@ from oarlock.worker.weights.tensors import Array, Tensors, load_weights, non_fin
 
 from . import phases
 from .phases import PlannedPhase
+from .prefetching import Prefetcher
 from .randomness import BatchOrder, reseed
 
 _HALF_TYPES = (paddle.float16, paddle.bfloat16)  # too narrow for a loss that is scaled
@@ -80,6 +81,7 @@ class Stepper(Generic[Item]):
 
     def enter(self, phase: PlannedPhase) -> None:
         self.phase = phase
+        self._prefetcher: Prefetcher[Item] = Prefetcher(self.context, phase.name)
         for name, parameter in self.parameters.items():
             parameter.stop_gradient = phase.is_frozen(name)
         layers = self._layers
@@ -92,7 +94,8 @@ class Stepper(Generic[Item]):
 
     def set_modes(self) -> None:
         for layer, is_training in self._modes:
-            layer.training = is_training
+            if layer.training != is_training:  # setting a layer's attribute is slow
+                layer.training = is_training
 
     def trained(self) -> dict[str, Layer]:
         return {name: one for name, one in self.parameters.items() if not one.stop_gradient}
@@ -113,21 +116,31 @@ class Stepper(Generic[Item]):
         *,
         backward: bool = True,
         scale: float = 1.0,
+        prefetch: bool = True,
     ) -> list[Term]:
         """Sum the gradients of these micro-batches, or of all, without waiting for the device.
 
         A micro-batch's seed does not depend on who runs it, so one process can replay any rank.
+        With `prefetch`, the same part of the next step's batch is loaded meanwhile.
         """
         self.set_modes()
         task, items, size = self.task, items_of(batch), self.micro_batch_size
+        numbers = range(self.micro_batches_in(len(items))) if numbers is None else numbers
+        if load := task.item_loader(self.model):
+            own = slice(numbers.start * size, numbers.stop * size)
+            self._prefetcher.start(load, batch[own], step)
+            if prefetch:
+                following = [self.examples[n] for n in self.order.at(step + 1)[own]]
+                self._prefetcher.start(load, following, step + 1)
         terms = []
-        for number in range(self.micro_batches_in(len(items))) if numbers is None else numbers:
+        for number in numbers:
             reseed(self.context.config.seed, self.phase.name, step, number, 0)
-            part, loss = items[number * size : (number + 1) * size], None
-            digests = [one.digest for one in batch[number * size : (number + 1) * size]]
+            examples, loss = batch[number * size : (number + 1) * size], None
+            part, digests = items_of(examples), [one.digest for one in examples]
             with paddle.set_grad_enabled(backward):
                 with device.casting(self.context), self.context.checked_files.reading(digests):
-                    means = task.loss(self.model, part)
+                    loaded = self._prefetcher.take(examples, step) if load else part
+                    means = task.loss(self.model, loaded)
                 for name, mean in means.items():
                     share = task.loss_count(name, part) / (task.loss_count(name, items) or 1)
                     weighted = (
@@ -164,7 +177,7 @@ class Stepper(Generic[Item]):
         self, batch: Sequence[Example[Item]], step: int, *, backward: bool = True
     ) -> dict[str, float]:
         """Compute the loss and its terms in this process alone."""
-        return _summed(self.on_host(self.passes(batch, step, backward=backward)))
+        return _summed(self.on_host(self.passes(batch, step, backward=backward, prefetch=False)))
 
     def gradient_norm(self) -> float:
         return math.sqrt(float(self._squared_norm()))
