@@ -98,7 +98,7 @@ class Backbone:
             raise NotCompiled
 
         def features_of(one: Array) -> Array:
-            return run({"pixels": one[None]})["features"].reshape(expected.shape)
+            return np.reshape(run({"pixels": one[None]})["features"], expected.shape)
 
         return _Compiled(classifier, loader, features_of, pixels.shape, self._files, context)
 

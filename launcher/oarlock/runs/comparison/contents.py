@@ -35,6 +35,8 @@ def changes(kind: InputKind, first: Run, second: Run) -> list[str]:
     lines = _between(then, now) if then and now else []
     if kind == "base" and lines:
         return lines
+    if kind == "data" and have_same_files(first, second) and not are_same(kind, first, second):
+        lines.append("the files are the same, but other settings or code read them differently")
     old, new = _parts(kind, first), _parts(kind, second)
     for part in sorted(old.keys() | new.keys()):
         split = part.removeprefix("data/")

@@ -38,6 +38,12 @@ def test_a_lost_duplicate_is_a_change_and_another_order_is_none():
     )
 
 
+def test_other_records_from_the_same_files_are_not_blamed_on_the_files():
+    files = {"data": {"/photos/1.jpg": "a"}}
+    runs = (having_read(new_run(), {"data/train": {"1.jpg": one}}, files) for one in "xy")
+    assert contents.changes("data", *runs)[0].startswith("the files are the same, but")
+
+
 def test_files_are_named_from_the_data_s_folder_wherever_that_is(tmp_path):
     def run_on(folder, files):
         (tmp_path / folder).mkdir()
