@@ -138,10 +138,11 @@ class Stepper(Generic[Item]):
             if prefetch:
                 following = [self.examples[n] for n in self.order.at(step + 1)[own]]
                 self._prefetcher.start(load, following, step + 1)
-        terms = []
-        for number in numbers:
+
+        def micro_batch(number: int) -> list[Term]:
+            """A function of its own, so that its activations are let go before the next one's."""
             reseed(self.context.config.seed, self.phase.name, step, number, 0)
-            examples, loss = batch[number * size : (number + 1) * size], None
+            examples, loss, terms = batch[number * size : (number + 1) * size], None, []
             part, digests = items_of(examples), [one.digest for one in examples]
             with paddle.set_grad_enabled(backward):
                 with self.casting(), self.context.checked_files.reading(digests):
@@ -156,7 +157,9 @@ class Stepper(Generic[Item]):
                     terms.append(Term(name, float(share), mean.detach()))
             if backward and loss is not None:
                 (loss if scale == 1 else loss * scale).backward()
-        return terms
+            return terms
+
+        return [term for number in numbers for term in micro_batch(number)]
 
     def conclude(
         self, terms: Sequence[Term], before: Mapping[str, Tensor], scale: float
