@@ -67,5 +67,6 @@ tracking:
 
 run:
   name: null
+  keep_checkpoints: false  # true keeps them after the run has finished
 
 output: null  # a new or empty folder that gets a copy of the model

@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from oarlock.worker import (
     BadRecord,
     Base,
@@ -262,7 +264,10 @@ class ErnieNerTask(Task[Any]):
 
     def _judge(self, model: Any, items: Sequence[Pieces], fitted: Calibration | None) -> Judged:
         """Score what `predict` would find. Without a calibration, one is fitted on these items."""
-        results = self.tagger.log_probabilities(model, [one.encoded for one in items])
+        texts = [one.encoded for one in items]
+        compute = partial(self.tagger.log_probabilities, model, texts)
+        words = self.compute_once("words", model, items, lambda: np.concatenate(compute()))
+        results = np.split(words, np.cumsum([len(one.firsts) for one in texts])[:-1])
         candidates, total, count = [], 0.0, 0
         for item, scores in zip(items, results, strict=True):
             candidates.append(calibration.candidates(scores, item.encoded.owners, self.types))

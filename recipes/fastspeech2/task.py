@@ -192,10 +192,11 @@ class FastSpeech2Task(Task[Clip]):
     def assess(
         self, model: Any, examples: Sequence[Example[Clip]], folder: Path, split: str, moment: str
     ) -> Mapping[str, float]:
-        from .model import listening, scoring
+        from .model import listening
 
         clips = [example.item for example in examples]
-        scores = scoring.scores(model, self.voices, clips)
+        scores = self.evaluate_once(model, clips)
+        assert isinstance(scores, Scores)
         if split == "dev" or (self._is_adopted and split == "test"):
             spoken = self._speak(model, clips, folder, moment)
             heard = listening.scores(spoken, self.context.pulse).by_example

@@ -156,7 +156,8 @@ class HubImageTask(Task[Photo]):
         return {"cross_entropy": self.balance.cross_entropy(logits, batch["labels"], smoothing)}
 
     def evaluate(self, model: Any, items: Sequence[Photo]) -> Mapping[str, float]:
-        scores = scoring.class_scores(self._ids(items), self._logits(model, items), self.classes)
+        logits = self.compute_once("logits", model, items, lambda: self._logits(model, items))
+        scores = scoring.class_scores(self._ids(items), logits, self.classes)
         return {name: value for name, value in scores.items() if "/" not in name}
 
     def assess(
@@ -165,7 +166,8 @@ class HubImageTask(Task[Photo]):
         photos = [example.item for example in examples]
         if moment == "before":
             return self.evaluate(model, photos)
-        actual, logits = self._ids(photos), self._logits(model, photos)
+        actual = self._ids(photos)
+        logits = self.compute_once("logits", model, photos, lambda: self._logits(model, photos))
         scores = scoring.class_scores(actual, logits, self.classes)
         if len(guesses := set(logits.argmax(axis=1))) == 1 < len(set(actual)):
             message = (

@@ -82,7 +82,7 @@ def test_weight_decay_spares_biases(tiny):
 
 
 def test_gradients_are_clipped_to_the_norm(tiny):
-    run = tiny(train=one_phase(1, clip_norm=0.01)).run()
+    run = tiny(train=one_phase(1, clip_norm=0.01), run={"keep_checkpoints": True}).run()
     moments = run.checkpoint("last").moments
     first = np.concatenate([one.ravel() for key, one in moments.items() if key.endswith("moment1")])
     assert run.series("train/grad_norm")[1] > 1

@@ -173,6 +173,7 @@ class Tracking:
 @dataclass
 class RunSettings:
     name: str | None
+    keep_checkpoints: bool = False
 
 
 @dataclass

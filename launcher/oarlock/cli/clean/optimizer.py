@@ -1,4 +1,4 @@
-"""Rewrite a checkpoint with its weights alone, as the worker would have written it."""
+"""Rewrite a checkpoint without its moments, as the worker would have written it."""
 
 import json
 import math
@@ -11,7 +11,7 @@ from oarlock.protocol.files import atomic_file, checkpoint_crc32
 BEST = "best.safetensors"
 CHECKPOINT = r"(best|last|good|previous|\.partial-[0-9a-f]{12})\.safetensors"
 
-_VERSION = 1
+_VERSIONS = (1, 2)
 
 
 class _StoredCheckpoint:
@@ -23,13 +23,13 @@ class _StoredCheckpoint:
         try:
             self.tensors = cast(Any, safe_open(file, "numpy"))
             self.facts = json.loads(self.tensors.metadata()["oarlock"])
-            is_known = self.facts["version"] == _VERSION and "progress" in self.facts
+            is_known = self.facts["version"] in _VERSIONS and "progress" in self.facts
         except (SafetensorError, KeyError, TypeError):
             is_known = False
         if not is_known:
             raise ValueError("it is no whole checkpoint that this Oarlock wrote")
         self.names: list[str] = sorted(self.tensors.keys())
-        self.weights = [name for name in self.names if name.startswith("weights/")]
+        self.kept = [name for name in self.names if not name.startswith("moments/")]
 
     def size(self, name: str) -> int:
         """A tensor's bytes, from the header alone. Each type but BOOL has its bits in its name."""
@@ -42,9 +42,9 @@ class _StoredCheckpoint:
 
 
 def inspect(file: Path) -> tuple[int, bool]:
-    """The bytes of its weights, and whether it holds more."""
+    """The bytes that would stay, and whether it holds more."""
     stored = _StoredCheckpoint(file)
-    return sum(map(stored.size, stored.weights)), stored.weights != stored.names
+    return sum(map(stored.size, stored.kept)), stored.kept != stored.names
 
 
 def verify(file: Path) -> None:
@@ -57,8 +57,8 @@ def strip(file: Path) -> None:
     from safetensors.numpy import save
 
     stored = _StoredCheckpoint(file)
-    facts = {**stored.facts, "crc32": stored.checksum(stored.weights)}
-    weights = {name: stored.tensors.get_tensor(name) for name in stored.weights}
+    facts = {**stored.facts, "crc32": stored.checksum(stored.kept)}
+    kept = {name: stored.tensors.get_tensor(name) for name in stored.kept}
     del stored  # Windows cannot replace a file that is mapped
     with atomic_file(file) as partial:
-        partial.write_bytes(save(weights, {"oarlock": json.dumps(facts)}))
+        partial.write_bytes(save(kept, {"oarlock": json.dumps(facts)}))

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,6 +15,7 @@ class LauncherChannel:
     def __init__(self, stream: BinaryIO, log: Path | None) -> None:
         self._stream, self._log = stream, log
         self._unread: list[dict[str, Any]] = []
+        self._lock = threading.Lock()  # a checkpoint is announced by the thread that wrote it
         self.last_sent = 0.0  # a reading of time.monotonic
 
     def emit(self, event: Event) -> None:
@@ -21,13 +23,15 @@ class LauncherChannel:
         event = events.stamped(event)
         self.send(event)
         if self._log:
-            events.append(self._log, event)
+            with self._lock:
+                events.append(self._log, event)
 
     def send(self, event: Event) -> None:
         """Send an event to the launcher only."""
         self.last_sent = time.monotonic()
-        self._stream.write(events.encode(events.stamped(event)))
-        self._stream.flush()
+        with self._lock:
+            self._stream.write(events.encode(events.stamped(event)))
+            self._stream.flush()
 
     def receive(self, *keys: str) -> dict[str, Any]:
         """Wait for the launcher's next message that has one of these keys."""

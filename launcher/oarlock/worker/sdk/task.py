@@ -1,16 +1,17 @@
 """What a recipe's code provides: only the parts that differ from one task to the next."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic
 
 from oarlock.protocol.job import Base
-from oarlock.worker.weights.tensors import Tensors
+from oarlock.worker.weights.tensors import Array, Tensors
 
 from .auditing import Suspect
 from .context import Context
+from .dev_outputs import DevOutputs
 from .examples import BadRecord, Example, Item, Preview
 from .export_spec import Export, Probe
 
@@ -55,6 +56,7 @@ class Task(ABC, Generic[Item]):
         self.layer_groups: dict[str, list[str]] = {}
         # By a weight's name. It is trained as if its inputs had been divided by this number.
         self.input_scales: dict[str, float] = {}
+        self.dev_outputs = DevOutputs()  # behind `evaluate_once` and `compute_once`
 
     # Reading the data
 
@@ -156,7 +158,23 @@ class Task(ABC, Generic[Item]):
         `moment` is "before" or "after" training. What `add_view` puts there is in the report.
         Return `Scores` to get intervals, and comparisons with other runs.
         """
-        return self.evaluate(model, [example.item for example in examples])
+        items = [example.item for example in examples]
+        if type(self).assess is not Task.assess:  # it may use what `evaluate` leaves on the task
+            return self.evaluate(model, items)
+        return self.evaluate_once(model, items)
+
+    def evaluate_once(self, model: Layer, items: Sequence[Item]) -> Mapping[str, float]:
+        """For `assess`: what `evaluate` gives, taken from training if that has scored the same."""
+        return self.dev_outputs.scores(model, items, lambda: self.evaluate(model, items))
+
+    def compute_once(
+        self, name: str, model: Layer, items: Sequence[Item], compute: Callable[[], Array]
+    ) -> Array:
+        """What `compute` gives, such as logits. `assess` gets the array that `evaluate` computed.
+
+        It must depend only on the items, and on the weights that the model had at that call.
+        """
+        return self.dev_outputs.array(name, model, items, compute)
 
     # Delivering
 

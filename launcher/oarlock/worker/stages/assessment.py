@@ -13,6 +13,7 @@ from oarlock.worker.sdk.examples import Example, Item
 from oarlock.worker.sdk.scores import Scores, Share
 from oarlock.worker.sdk.task import Layer, Task
 from oarlock.worker.training.evaluation import score, stopping_on_nan
+from oarlock.worker.weights.tensors import Tensors
 
 _DIGEST_LENGTH = 16
 
@@ -26,7 +27,15 @@ class Assessment(Generic[Item]):
         self.intervals: dict[str, list[float]] = {}
         self.is_share: dict[str, bool] = {}  # of each metric that came with a part for each record
 
-    def add(self, model: Layer, examples: Sequence[Example[Item]], split: str, moment: str) -> None:
+    def add(
+        self,
+        model: Layer,
+        examples: Sequence[Example[Item]],
+        split: str,
+        moment: str,
+        outputs: Tensors | None = None,
+    ) -> None:
+        """`outputs` are what training has computed with these weights on these examples."""
         task, prefix = self._task, f"before/{split}" if moment == "before" else split
 
         def compute() -> Mapping[str, float]:
@@ -36,7 +45,7 @@ class Assessment(Generic[Item]):
             return scores
 
         with stopping_on_nan(task, model, examples):
-            self.metrics |= score(task, model, examples, prefix, compute)
+            self.metrics |= score(task, model, examples, prefix, compute, outputs)
 
     def announce(self) -> None:
         emit = self._task.context.channel.emit

@@ -39,7 +39,7 @@ def train(task: Task[Item], splits: Splits[Item]) -> str:
     if context.rank:
         return follow(context, lambda: Stepper(task, build(task, splits).model, splits))
     progress = Trainer(task, build(task, splits), splits).run()
-    best = Checkpoints(context.run.checkpoints).load("best")
+    best = Checkpoints(context.run.checkpoints).load("best", moments=False)
     digest = weights_sha256(best.weights)
     context.channel.emit({"type": "weights", "sha256": digest, "step": progress.best_step})
     return f"{progress.step} steps; the best was step {progress.best_step}"
@@ -47,16 +47,18 @@ def train(task: Task[Item], splits: Splits[Item]) -> str:
 
 def evaluate(task: Task[Item], splits: Splits[Item]) -> str:
     context, metric = task.context, task.context.config.recipe.metric
-    model, best = build(task, splits).model, Checkpoints(context.run.checkpoints).load("best")
+    model = build(task, splits).model
+    best = Checkpoints(context.run.checkpoints).load("best", moments=False)
     with atomic_folder(context.run.samples) as samples:
         found = Assessment(task, samples)
-        for moment in ("before", "after"):
+        for moment, known in (("before", best.dev_before), ("after", best.dev)):
             if moment == "after":
                 load_weights(model, best.weights)
+                best.weights.clear()  # the model has them now
             for split, examples in (("dev", splits.dev), ("test", splits.test)):
                 if examples:
                     context.activity(f"scoring {split}, {moment} training")
-                    found.add(model, examples, split, moment)
+                    found.add(model, examples, split, moment, known if split == "dev" else None)
         probes.keep(task, splits, samples)
     found.announce()
     context.report(*doubts.of_training(task, splits, found))

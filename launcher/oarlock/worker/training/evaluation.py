@@ -13,6 +13,7 @@ from oarlock.worker.data.splits import items_of
 from oarlock.worker.sdk.batch_spec import BadBatch
 from oarlock.worker.sdk.examples import Example, Item
 from oarlock.worker.sdk.task import Layer, Task
+from oarlock.worker.weights.tensors import Tensors
 
 from .checkpoints import Diverged
 from .guards import diagnosis
@@ -25,13 +26,21 @@ def score(
     examples: Sequence[Example[Item]],
     prefix: str = "dev",
     compute: Callable[[], Mapping[str, float]] | None = None,
+    outputs: Tensors | None = None,
 ) -> dict[str, float]:
-    """Run `compute`, or else the task's `evaluate`, in evaluation mode. A NaN raises `Diverged`."""
+    """Run `compute`, or else the task's `evaluate`, in evaluation mode. A NaN raises `Diverged`.
+
+    `outputs` holds what is known of these weights on these examples, and gets what is computed.
+    """
     reseed(task.context.config.seed, "evaluate")
     model.eval()
-    with paddle.no_grad(), task.context.checked_files.reading([one.digest for one in examples]):
+    with (
+        paddle.no_grad(),
+        task.context.checked_files.reading([one.digest for one in examples]),
+        task.dev_outputs.using({} if outputs is None else outputs, model, items_of(examples)),
+    ):
         try:
-            scores = compute() if compute else task.evaluate(model, items_of(examples))
+            scores = compute() if compute else task.evaluate_once(model, items_of(examples))
         except BadBatch as fault:
             found = diagnosis.bad_batch(
                 fault, examples, lambda one: task.evaluate(model, [one.item])

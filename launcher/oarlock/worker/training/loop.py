@@ -11,7 +11,7 @@ from oarlock.worker.runtime import interruption
 from oarlock.worker.sdk.batch_spec import BadBatch
 from oarlock.worker.sdk.examples import Item
 from oarlock.worker.sdk.task import Start, Task
-from oarlock.worker.weights.tensors import load_weights, weights_of
+from oarlock.worker.weights.tensors import Tensors, load_weights, weights_of
 
 from . import evaluation, phases
 from .checkpoints import Checkpoint, CheckpointName, Checkpoints, Diverged, TrainingProgress
@@ -31,6 +31,8 @@ class Trainer(Generic[Item]):
     def __init__(self, task: Task[Item], start: Start, splits: Splits[Item]) -> None:
         self.task, self.context, self.config = task, task.context, task.context.config
         self.model, self.moments, self.dev = start.model, start.moments, splits.dev
+        self.dev_before: Tensors = {}  # the outputs on the dev split at step 0
+        self.dev_latest: Tensors = {}  # and at the latest evaluation
         self.emit = self.context.channel.emit
         self.stepper = stepper = Stepper(task, start.model, splits)
         self.ranks = Leader(stepper) if self.context.store else SingleRank(stepper)
@@ -44,6 +46,16 @@ class Trainer(Generic[Item]):
 
     def run(self) -> TrainingProgress:
         """Train from the start, or from the last checkpoint if the run has one."""
+        try:
+            progress = self._train()
+        finally:  # however training ends, what was saved reaches the disk
+            self.checkpoints.wait()
+        self.checkpoints.remove("good", "previous")
+        for guard in self.guards:
+            guard.end_training(progress)
+        return progress
+
+    def _train(self) -> TrainingProgress:
         saved = self.checkpoints.load_for_resume(self.context)
         has_work = not (saved and saved.progress.finished)
         if has_work:
@@ -60,9 +72,7 @@ class Trainer(Generic[Item]):
                     self._roll_back(progress, cause)
             if has_work:
                 self.ranks.finish()
-        self.checkpoints.remove("good", "previous")
-        for guard in self.guards:
-            guard.end_training(progress)
+            self.checkpoints.wait()  # in here, a signal cannot cut the last write short
         return progress
 
     def _train_phase(self, progress: TrainingProgress) -> None:
@@ -71,6 +81,7 @@ class Trainer(Generic[Item]):
         self.ranks.enter(progress.phase)
         scales = self.task.input_scales
         optimizer = PhaseOptimizer(self.stepper.trained(), phase, train, self.moments, scales)
+        self.moments = {}  # the optimizer has them now
         self.stepper.use_micro_batches(self.micro_batches.at(progress.step))
         self.context.step = first = progress.step
         self.emit({"type": "phase", "name": phase.name, "step": first, "steps": phase.steps})
@@ -85,6 +96,7 @@ class Trainer(Generic[Item]):
                 guard.after_step(progress)
             self._save_if_due(progress, optimizer, values | scores if scores else None)
             self._show(progress, values.get("train/loss"))
+        self.checkpoints.wait()  # its copy of the state goes before another is made
         self.moments = optimizer.moments()
 
     def _step(self, progress: TrainingProgress, optimizer: PhaseOptimizer) -> dict[str, float]:
@@ -113,13 +125,15 @@ class Trainer(Generic[Item]):
         if progress.step % every and progress.phase_step != self.stepper.phase.steps:
             return {}
         self.emit({"type": "scoring"})
-        return evaluation.score(self.task, self.model, self.dev)
+        self.dev_latest = {}
+        return evaluation.score(self.task, self.model, self.dev, outputs=self.dev_latest)
 
     def _save_if_due(
         self, progress: TrainingProgress, optimizer: PhaseOptimizer, scores: dict[str, float] | None
     ) -> None:
         """Save after a step, if it is the best so far, is due, or is the last before a stop."""
         metric, must_stop = self.config.recipe.metric, interruption.requested.is_set()
+        self.checkpoints.raise_if_failed()
         scored = replace(progress)  # a state that cannot be saved must not count as the best
         if scores and scored.record(metric, scores):
             self._save(scored, optimizer, "best")
@@ -132,7 +146,7 @@ class Trainer(Generic[Item]):
 
     def _start(self) -> TrainingProgress:
         with evaluation.stopping_on_nan(self.task, self.model, self.dev):
-            before = evaluation.score(self.task, self.model, self.dev)
+            before = evaluation.score(self.task, self.model, self.dev, outputs=self.dev_before)
         self.emit({"type": "metrics", "step": 0, "values": before})
         self.emit({"type": "results", "values": {f"before/{k}": v for k, v in before.items()}})
         progress = TrainingProgress(evaluation.main_score(self.config.recipe.metric, before))
@@ -142,6 +156,7 @@ class Trainer(Generic[Item]):
     def _resume(self, checkpoint: Checkpoint) -> TrainingProgress:
         for guard in self.guards:
             guard.restore(checkpoint.guards)
+        self.dev_before = checkpoint.dev_before
         return self._load_tensors(checkpoint).progress
 
     def _start_phase(self, progress: TrainingProgress) -> None:
@@ -203,11 +218,20 @@ class Trainer(Generic[Item]):
     def _save(
         self, progress: TrainingProgress, optimizer: PhaseOptimizer | None, *names: CheckpointName
     ) -> None:
+        """Copy the state, and leave the writing to the background."""
+        self.checkpoints.wait()  # so that there is never a second copy
         moments = optimizer.moments() if optimizer else self.moments
         guards = {k: v for guard in self.guards for k, v in asdict(guard.state).items()}
-        self.checkpoints.save(Checkpoint(weights_of(self.model), moments, progress, guards), *names)
+        dev = self.dev_latest if "best" in names else {}
+        state = Checkpoint(weights_of(self.model), moments, progress, guards, self.dev_before, dev)
+        state.require_finite()
+        if progress.finished and not self.config.run.keep_checkpoints:
+            state = replace(state, moments={})  # no step follows
+        self.checkpoints.save(state, *names, then=partial(self._announce, names, progress.step))
+
+    def _announce(self, names: tuple[CheckpointName, ...], step: int) -> None:
         for name in ("best", "last") if "best" in names else ("last",):
-            self.emit({"type": "checkpoint", "name": name, "step": progress.step})
+            self.emit({"type": "checkpoint", "name": name, "step": step})
 
     def _load_tensors(self, checkpoint: Checkpoint) -> Checkpoint:
         load_weights(self.model, checkpoint.weights)

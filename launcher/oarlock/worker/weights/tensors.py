@@ -38,7 +38,7 @@ _WRONG_CONTENT = {
     rb"PK\x03\x04": "a zip archive or a PyTorch checkpoint, which Oarlock cannot read",
     rb"\x1f\x8b\x08": "a gzip archive, which must be unpacked first",
 }
-_STORED_TYPES = {
+STORED_TYPES = {
     "BOOL": "?",
     **{f"F{bits}": f"<f{bits // 8}" for bits in (16, 32, 64)},
     **{f"{kind}{bits}": f"<{kind.lower()}{bits // 8}" for kind in "IU" for bits in (8, 16, 32, 64)},
@@ -70,8 +70,8 @@ def read_safetensors(file: Path) -> Tensors:
         kind = entry["dtype"]
         if kind == "BF16":  # NumPy has no such type; it is the upper half of a float32
             values = (np.frombuffer(entry["data"], "<u2").astype("<u4") << 16).view("<f4")
-        elif kind in _STORED_TYPES:
-            values = np.frombuffer(entry["data"], _STORED_TYPES[kind])
+        elif kind in STORED_TYPES:
+            values = np.frombuffer(entry["data"], STORED_TYPES[kind])
         else:
             foreign.append(f"{name} has the type {kind}")
             continue
@@ -101,7 +101,8 @@ def write_safetensors(
 
 
 def weights_of(model: Any) -> Tensors:
-    return {name: np.array(tensor) for name, tensor in model.state_dict().items()}
+    """Copies, which later steps do not change."""
+    return {name: np.asarray(tensor) for name, tensor in model.state_dict().items()}
 
 
 def load_weights(model: Any, weights: Mapping[str, Array]) -> None:

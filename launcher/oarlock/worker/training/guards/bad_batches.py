@@ -49,7 +49,7 @@ class BadBatchGuard(Guard[BadBatchState]):
         origin = diagnosis.origin(stepper, batch, step)
         what = f"step {step + 1} became NaN or infinite, first in {origin}"
         suspects = diagnosis.non_finite_records(stepper, batch, step)
-        with stepper.temporarily(self._checkpoints.load("good").weights):
+        with stepper.temporarily(self._checkpoints.load("good", moments=False).weights):
             bad = diagnosis.non_finite_records(stepper, suspects, step)
         is_repeat = state.last_hit is not None and step - state.last_hit <= _REPEAT_STEPS
         if not self.settings.enabled or (not bad and (is_repeat or len(suspects) == len(batch))):

@@ -138,7 +138,7 @@ class DivergenceGuard(Guard[DivergenceState]):
         count = max(_COMPARED_BATCHES, _COMPARED_EXAMPLES // self.stepper.batch_size)
         steps, streak = range(step + 1, step + 1 + count), self.state.streak
         batches = {later: batch for later in steps if (batch := self._batch_at(later))}
-        good = self._checkpoints.load("good")
+        good = self._checkpoints.load("good", moments=False)
         pairs = zip(self._losses(batches, good.weights), self._losses(batches), strict=True)
         finite = [pair for pair in pairs if math.isfinite(pair[0])]
         then, now = (sum(one) / len(one) for one in zip(*finite or [(0.0, 0.0)], strict=True))

@@ -33,12 +33,11 @@ class MemoryNeeds:
         activations = round(_BACKWARD_FACTOR * self.example * size)
         if self.on_gpu:  # gradients and moments; checkpoints are put together on the host
             return 3 * self.trained + activations
-        held = 5 * self.trained  # gradients, Adam's two moments, and their copy from a checkpoint
-        saving = 2 * self.checkpoint
-        return held + max(activations, saving)
+        held = 3 * self.trained  # gradients, and Adam's two moments
+        return held + self.checkpoint + activations  # a checkpoint is written beside the next step
 
     def of_host(self, size: int) -> int:
-        return 2 * self.trained + 2 * self.checkpoint if self.on_gpu else self.at(size)
+        return 2 * self.trained + self.checkpoint if self.on_gpu else self.at(size)
 
     @property
     def checkpoint(self) -> int:
