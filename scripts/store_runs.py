@@ -1,6 +1,6 @@
 """Store what a release makes, so that every later version is tested on it.
 
-python scripts/store_runs.py [CHECKOUT]
+python scripts/store_runs.py [CHECKOUT] [--format N]
 
 The archive in tests/stored/ holds:
 
@@ -158,14 +158,18 @@ def _anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Store what a release makes, in tests/stored/.")
     parser.add_argument("checkout", nargs="?", type=Path, default=ROOT, help="of the release")
+    parser.add_argument("--format", type=int, help="store a new format's runs between releases")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        release = Release(parser.parse_args().checkout.resolve(), Path(name))
+        release = Release(arguments.checkout.resolve(), Path(name))
         version = release.call("--version").decode().split()[-1]
-        target = ROOT / f"tests/stored/release-{version}.tar.xz"
+        stem = f"format-{arguments.format}" if arguments.format else f"release-{version}"
+        target = ROOT / f"tests/stored/{stem}.tar.xz"
         if target.exists():
-            sys.exit(f"{target} exists, and a release's archive is never written again.")
+            sys.exit(f"{target} exists, and an archive is never written again.")
         _make_line(release)
-        _make_copies(release)
+        if not arguments.format:
+            _make_copies(release)
         _train(release)
         relocate(release.folder, f"{name}/", PLACE)
         with tarfile.open(target, "x:xz") as archive:

@@ -63,6 +63,7 @@ def finetune(
     resolved = inputs.resolve(composed, find_run=base_from_run.finder(ask, observer))
     if selection.follows_training:
         run = _trained_with(resolved.config, selection.first)
+        retrieval.restore_model(run, observer)
         if run.is_finished():
             return attempt.conclude_again(run, observer)
         return attempt.run_attempt(run, _environment_of(run, observer), selection, observer)
@@ -107,6 +108,7 @@ def resume(
     if job.base is None:
         fix = "Start a run with `oarlock finetune`."
         raise UsageError(error("not-a-run", "this folder is a check of data alone", fix, run.root))
+    retrieval.restore_model(run, observer)
     if run.is_finished():
         return attempt.conclude_again(run, observer)
     consent.require(run, ask, trains=True)

@@ -46,7 +46,7 @@ class Steady({task}):
 
 
 def finetune_words(recipe, *overrides, folder=None):
-    settings = (*COMMON, *SETTINGS[recipe], *overrides)
+    settings = (*COMMON, *SETTINGS[recipe], "run.keep_checkpoints=true", *overrides)
     return ["finetune", f"recipe={folder or recipe}", *settings, "--json"]
 
 

@@ -59,14 +59,16 @@ def test_the_tutorial_as_it_is_written():
     assert answers["reproduce"].json["weights_sha256"] == trained["weights_sha256"]
 
 
-def test_a_run_without_its_optimizer_state_serves_as_before(finished):
-    run = Path(finished["run_dir"])
+def test_a_run_without_its_optimizer_state_serves_as_before():
+    keeping = ["train=smoke", "run.keep_checkpoints=true"]
+    run = Path(api.finetune(TINY, keeping, progress=False).run_dir)
     checkpoints, model = run / "checkpoints", run / "model"
     size = (checkpoints / "best.safetensors").stat().st_size
     assert invoke("clean", "--optimizer", "--json").json["freed"]
     assert [one.name for one in checkpoints.iterdir()] == ["best.safetensors"]
     assert (checkpoints / "best.safetensors").stat().st_size < size
-    assert api.finetune(TINY, stage="evaluate", progress=False).findings[-1].code == "already-done"
+    again = api.finetune(TINY, keeping, stage="evaluate", progress=False)
+    assert again.findings[-1].code == "already-done"
     # The worker accepts what the launcher wrote, and packages the same weights from it.
     with np.load(model / "weights.npz") as stored:
         weights = {name: values.tobytes() for name, values in stored.items()}

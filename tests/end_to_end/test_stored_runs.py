@@ -100,6 +100,15 @@ def test_a_run_from_before_the_first_release_is_shown_resumed_and_reproduced(unp
     resumed_and_reproduced(interrupted, finished, mlflow())
 
 
+@pytest.mark.long
+def test_a_run_of_format_2_is_resumed_and_reproduced_and_predicts(unpack, mlflow):
+    interrupted, finished = unpack("format-2")
+    resumed_and_reproduced(interrupted, finished, mlflow())
+    assert not list(Path("home/runs").glob("*/checkpoints"))
+    with api.load(finished["run_id"], progress=False) as model:
+        assert_predicts_as_the_release_did(model.predict)
+
+
 def test_a_release_s_run_is_shown_and_its_model_predicts_scores_and_exports(release):
     _, finished = release
     run_id = finished["run_id"]
@@ -134,6 +143,8 @@ def test_a_release_s_runs_resume_and_reproduce_and_its_recipe_trains_alike_today
     interrupted, finished = release
     again = resumed_and_reproduced(interrupted, finished, mlflow())
     assert again["status"] == "ok"
+    kept = Path(interrupted["run_dir"], "checkpoints").iterdir()
+    assert sorted(one.stem for one in kept) == ["best", "last"]  # as its release said
     # That ran the release's worker, and this runs today's, on the same processor.
     today = invoke("finetune", "recipe=line", *SETTINGS, "--json").json
     assert today["weights_sha256"] == again["weights_sha256"]

@@ -29,6 +29,7 @@ def test_a_slow_server_holds_up_nothing_and_sync_delivers_the_rest_once(server):
     result = finetune(f"recipe={TINY}", "tracking.wait_seconds=0.2", progress=seen.append)
     assert time.time() - seen[-1]["time"] < 5
     assert (result.status, codes(result)) == ("ok", ["tracking-failed"])
+    assert Path(result.run_dir, "checkpoints/best.safetensors").exists()
 
     server.delay, server.is_down = 0.0, True
     failed = oarlock("sync", "--json", expect=5, MLFLOW_TRACKING_URI="")
@@ -37,6 +38,7 @@ def test_a_slow_server_holds_up_nothing_and_sync_delivers_the_rest_once(server):
     server.is_down, server.loses_answer_to = False, [b"runs/create", b"train/loss"]
     (delivered,) = oarlock("sync", "--json").json["runs"]
     assert server.loses_answer_to == []
+    assert not Path(result.run_dir, "checkpoints").exists()
     assert_whole_and_once(delivered["run_id"], delivered["run_dir"])
     assert invoke("sync").out == "MLflow has every run.\n"
     assert invoke("sync", "--json", MLFLOW_TRACKING_URI="").codes == ["other-store"]

@@ -2,7 +2,7 @@
 
 from typing import Any, TypedDict
 
-VERSION = 1
+VERSION = 2
 
 
 class Git(TypedDict, total=False):

@@ -61,6 +61,11 @@ def keeps_model_loaded(run: Run) -> bool:
     return _has_action(run, "predict")
 
 
+def keeps_checkpoints(run: Run) -> bool:
+    """Whether they stay once the run has finished, as they always did in format 1."""
+    return run.read_manifest()["version"] == 1 or run.read_job().config.run.keep_checkpoints
+
+
 def can_export(run: Run) -> bool:
     return _has_action(run, "export")
 

@@ -13,7 +13,7 @@ from oarlock.protocol.errors import OarlockError
 from oarlock.protocol.files import json_sha256
 from oarlock.protocol.findings import note
 from oarlock.reports import writing
-from oarlock.runs import lookup, model_files, snapshot
+from oarlock.runs import lookup, model_files, retention, snapshot
 from oarlock.runs.folder import Run
 
 from . import cursor as cursors
@@ -111,6 +111,7 @@ class Delivery:
             model_files.require_unchanged(run)
         self._log_model()  # after the run itself, which a refusal of this must not cost
         self._register()
+        retention.drop_checkpoints(run)
         self._advance(replace(self._cursor, is_open=False))
 
     def _withheld(self) -> set[str]:

@@ -9,7 +9,7 @@ from oarlock.protocol import events
 from oarlock.runs.folder import Run
 
 from . import cursor as cursors
-from . import models, store
+from . import models, pyfunc, store
 from .cursor import Cursor
 
 _MAKING_SECONDS = 60  # a store's first run is a little older than the store
@@ -38,10 +38,10 @@ def reconciled(run: Run, target: store.Store, *, is_wanted: bool) -> Cursor:
     uploaded = {
         name: stamp for name, stamp in cursor.uploaded.items() if held[name] in (None, stamp[0])
     }
-    if uploaded != cursor.uploaded:
-        cursor = replace(cursor, uploaded=uploaded, is_open=True)
     if cursor.model_uri and run.model.is_dir() and not _has_model(target, found, run, cursor):
         cursor = replace(cursor, model_uri="", lacks_model=True, is_open=True)
+    if uploaded != cursor.uploaded:
+        cursor = replace(cursor, uploaded=uploaded, is_open=True)
     return cursor
 
 
@@ -71,7 +71,9 @@ def _is_outdated(found: Any, run: Run, cursor: Cursor) -> bool:
 def _has_model(target: store.Store, found: Any, run: Run, cursor: Cursor) -> bool:
     """One that a user has deleted counts as there."""
     address = models.address_of(target.connect(), cursor.model_uri, found)
-    return not address or -1 not in _holdings(target, address, models.file_names(run)).values()
+    held = _holdings(target, address, models.file_names(run)) if address else {}
+    sent = {f"{pyfunc.DATA}/{name}": size for name, (size, _) in cursor.uploaded.items()}
+    return -1 not in held.values() and all(held.get(k) in (None, size) for k, size in sent.items())
 
 
 def _holdings(target: store.Store, address: str, names: list[str]) -> dict[str, int | None]:

@@ -11,7 +11,7 @@ from oarlock.protocol.findings import error
 from oarlock.runs import lookup, model_files
 from oarlock.runs.folder import Run
 
-from . import pyfunc, store
+from . import pyfunc, shared_files, store
 
 NAME = "model"
 
@@ -38,6 +38,9 @@ def log(client: Any, run: Run, run_id: str, *, again: bool = False) -> str:
     if again or model.status != "READY":
         model_id, place = model.model_id, model.artifact_location
         with _assembled(run, run_id=run_id, model_id=model_id, artifact_path=place) as folder:
+            weights, artifacts = f"{pyfunc.DATA}/{pyfunc.WEIGHTS}", found.info.artifact_uri
+            stored = f"{artifacts}/{run.model.name}"
+            shared_files.link_stored(Path(folder, weights), stored, f"{place}/{weights}")
             client.log_model_artifacts(model_id, folder)
         if not (found.outputs and found.outputs.model_outputs):
             client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])

@@ -13,7 +13,7 @@ from oarlock.protocol import events
 from oarlock.protocol.errors import OarlockError, SetupError, UsageError
 from oarlock.protocol.files import atomic_folder, file_sha256, json_sha256, read_json, write_json
 from oarlock.protocol.findings import error
-from oarlock.runs import lookup, snapshot
+from oarlock.runs import lookup, model_files, snapshot
 from oarlock.runs.folder import Run
 
 from . import cursor, models, store
@@ -82,6 +82,24 @@ def complete(run: Run, *parts: Path, observer: Observer = ignore) -> None:
             with TemporaryDirectory(dir=run.root, prefix=".partial-") as partial:
                 _download(source, run.root.name, part.name, partial)
                 Path(partial, part.name).rename(part)
+
+
+def restore_model(run: Run, observer: Observer = ignore) -> None:
+    """Fetch a deleted `model/` from MLflow, for a run that has no checkpoint to package again."""
+    tracked, sent = cursor.read(run), f"{run.model.name}/"
+    if run.model.exists() or any(run.checkpoints.glob("best.*")):
+        return
+    if not any(name.startswith(sent) for name in tracked.uploaded):
+        return
+    source = store.of_run(tracked.store, is_own=lookup.is_own(run))
+    observer(events.progress(f"fetching {run.model.name} from MLflow"))
+    with run.exclusive(), TemporaryDirectory(dir=run.root, prefix=".partial-") as partial:
+        with _asking(source):
+            _download(source, tracked.run_id, run.model.name, partial)
+        fetched = Run(Path(partial))
+        if names := model_files.changed(fetched, run.read_manifest().get("model_files", {})):
+            raise model_files.damaged(run, names)
+        fetched.model.rename(run.model)
 
 
 def has(copy: Run, part: Path) -> bool:

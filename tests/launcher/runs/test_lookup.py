@@ -2,7 +2,7 @@ import pytest
 
 from oarlock.protocol.errors import UsageError
 from oarlock.protocol.files import write_json
-from oarlock.runs import lookup
+from oarlock.runs import lookup, manifest
 from oarlock.runs.folder import Run
 
 
@@ -31,4 +31,4 @@ def test_an_unclear_name_is_refused(name, said):
 
 def test_a_newer_format_is_not_guessed_at():
     with pytest.raises(UsageError, match=r"newer Oarlock, 9\.0"):
-        make("1", "abc", version=2).read_job()
+        make("1", "abc", version=manifest.VERSION + 1).read_job()
