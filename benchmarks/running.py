@@ -5,7 +5,8 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import venv
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,16 @@ def oarlock(*words: str, stdin: str = "", quietly: bool = False) -> Any:
         sys.stderr.write(done.stderr or "")
         done.check_returncode()
     return json.loads(done.stdout)
+
+
+def python_with(folder: Path, *installs: Sequence[str]) -> str:
+    """An environment of a benchmark's own. pip, unlike uv, follows PIP_FIND_LINKS."""
+    python = folder / "bin" / "python"
+    if not python.exists():
+        venv.create(folder, with_pip=True)
+    for packages in installs:
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
+    return str(python)
 
 
 def transcripts(folder: Path) -> list[tuple[Path, str]]:

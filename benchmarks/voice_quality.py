@@ -4,11 +4,10 @@ import argparse
 import json
 import subprocess
 import time
-import venv
 from pathlib import Path
 from typing import Any
 
-from benchmarks.running import DATA, ROOT, oarlock, scratch_home, transcripts
+from benchmarks.running import DATA, ROOT, oarlock, python_with, scratch_home, transcripts
 
 SPEECH = DATA / "speech"
 BDL = (f"data.path={SPEECH / 'arctic_bdl'}", f"data.dev={SPEECH / 'arctic_bdl_dev'}")
@@ -25,16 +24,6 @@ JUDGE_PACKAGES = (
 )
 
 
-def judges_python() -> str:
-    """The judges need PyTorch, so they have an environment of their own."""
-    python = JUDGES / "bin" / "python"
-    if not python.exists():
-        venv.create(JUDGES, with_pip=True)
-    for packages in JUDGE_PACKAGES:
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
-    return str(python)
-
-
 def judge(python: str, spoken: dict[str, list[dict[str, str]]]) -> Any:
     command = [python, str(ROOT / "benchmarks" / "voice_judges.py")]
     return json.loads(subprocess.check_output(command, input=json.dumps(spoken), text=True))
@@ -44,7 +33,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("overrides", nargs="*", help="for every run, such as seed=1")
     parser.add_argument("--only", action="append", choices=VOICES)
-    arguments, python = parser.parse_args(), judges_python()
+    arguments, python = parser.parse_args(), python_with(JUDGES, *JUDGE_PACKAGES)
     with scratch_home() as scratch:
         rows = transcripts(SPEECH / "arctic_bdl_test")
         spoken = {"recordings": [{"input": text, "audio": str(file)} for file, text in rows]}

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 Value = TypeVar("Value")
+Figures = dict[str, Any]
 
 KERNELS = {"as_shipped": False, "with_mkl_setting": True}
 

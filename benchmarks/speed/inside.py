@@ -15,12 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.worker.training.optimizer import PhaseOptimizer
-from oarlock.worker.training.phases import learning_rate
-from oarlock.worker.training.stepping import Stepper
-from oarlock.worker.weights.tensors import weights_of
+from oarlock.worker import weights_of
 
-FOLDER = Path(os.environ["BENCHMARK_FOLDER"])
+FOLDER, IGNORED = Path(os.environ["BENCHMARK_FOLDER"]), -100
 
 
 def write(name: str, value: Any) -> None:
@@ -33,19 +30,34 @@ def hand_over_entities(task: Any, model: Any, splits: dict[str, list[Any]]) -> N
     body = {name: one for name, one in weights_of(model).items() if name.startswith("ernie.")}
     (FOLDER / "base/model_state.pdparams").write_bytes(pickle.dumps(body, protocol=4))
 
-    def tagged(item: Any) -> dict[str, list[str]]:
-        tags = ["O"] * len(item.tokens)
-        for start, end, label in item.spans:
-            tags[start:end] = [f"B-{label}", *[f"I-{label}"] * (end - start - 1)]
-        return {"tokens": item.tokens, "tags": tags}
-
     for split, items in splits.items():
         write(split, list(map(tagged, items)))
-    config, lengths = model.config, [len(one.encoded.ids) + 2 for one in splits["train"]]
+    lengths = [len(one.encoded.ids) + 2 for one in splits["train"]]
+    write("facts", {"units": len(lengths), "flop": sum(flop(model.config, n) for n in lengths)})
+
+
+def hand_over_pieces(task: Any, model: Any, splits: dict[str, list[Any]]) -> None:
+    tokenizer, rows = task.tokenizer.value, []
+    for item in splits["train"]:
+        (part,) = task.training_parts(item)  # no sentence is longer than a window
+        ids = [tokenizer.cls_token_id, *part.ids, tokenizer.sep_token_id]
+        pieces = {"ids": ids, "labels": [IGNORED, *part.labels, IGNORED]}
+        rows.append({**tagged(item), **pieces, "flop": flop(model.config, len(ids))})
+    write("facts", {"base": task.context.base.path, "rows": rows})
+
+
+def tagged(item: Any) -> dict[str, list[str]]:
+    tags = ["O"] * len(item.tokens)
+    for start, end, label in item.spans:
+        tags[start:end] = [f"B-{label}", *[f"I-{label}"] * (end - start - 1)]
+    return {"tokens": item.tokens, "tags": tags}
+
+
+def flop(config: Any, pieces: int) -> int:
     width = config.hidden_size
-    products = sum(n * width * (4 * width + 2 * config.intermediate_size + 2 * n) for n in lengths)
+    products = pieces * width * (4 * width + 2 * config.intermediate_size + 2 * pieces)
     # A multiplication and an addition, once forward and twice backward.
-    write("facts", {"units": len(lengths), "flop": 6 * config.num_hidden_layers * products})
+    return int(6 * config.num_hidden_layers * products)
 
 
 def hand_over_voices(task: Any, model: Any, splits: dict[str, list[Any]]) -> None:
@@ -72,11 +84,15 @@ def hand_over_images(task: Any, model: Any, splits: dict[str, list[Any]]) -> Non
     write("labels", task.classes)
     for split, photos in splits.items():
         write(split, [[str(one.file), task.classes.index(one.label)] for one in photos])
-    write("facts", {"units": len(splits["train"])})
+    write("facts", {"units": len(splits["train"]), "base": task.context.base.path})
 
 
 def bare_loop(task: Any, model: Any, splits: Any) -> None:
     """The same batches and updates, with no guard, event, checkpoint or tracking."""
+    from oarlock.worker.training.optimizer import PhaseOptimizer
+    from oarlock.worker.training.phases import learning_rate
+    from oarlock.worker.training.stepping import Stepper
+
     stepper, lr = Stepper(task, model, splits), learning_rate(task)
     stepper.enter(phase := stepper.plan[0])
     optimizer = PhaseOptimizer(stepper.trained(), phase, task.context.config.train, {})
@@ -90,7 +106,7 @@ def bare_loop(task: Any, model: Any, splits: Any) -> None:
     write("facts", {"steps": ends})
 
 
-def _in_place_of_the_trial(task: Any, splits: Any) -> str:
+def _in_place_of_the_trial(task: Any, splits: Any, *_: Any) -> str:
     work, model = globals()[os.environ["BENCHMARK_WORK"]], _modelling.build(task, splits).model
     items = {name: [one.item for one in getattr(splits, name)] for name in splits.counts()}
     work(task, model, splits if work is bare_loop else items)

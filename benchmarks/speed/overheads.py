@@ -1,17 +1,13 @@
 """What Oarlock costs beside the training itself."""
 
-import shutil
 import subprocess
 import sys
 import time
 from functools import partial
 from itertools import pairwise
 
-from oarlock.common import locations
-
 from . import cases, sides
-from .figures import in_turn, ratio, spread
-from .training import Figures
+from .figures import Figures, in_turn, ratio, spread
 
 # One more than train.checkpoint_every, so that a checkpoint is among them.
 _STEPS = ("train.max_steps=101", "train.eval_every=1000")
@@ -48,7 +44,7 @@ def start(rounds: int) -> Figures:
         case.ours(until=sides.has_stepped)  # prepares the data
         runs = in_turn(
             rounds,
-            upstream=partial(case.theirs, with_kernel=True, epochs=1, first_step_only=True),
+            upstream=partial(case.theirs, with_kernel=True, epochs=1, last_step=1),
             oarlock=partial(case.ours, until=sides.has_stepped),
         )
         own = spread(one.began - _trial_step(one) for one in runs["oarlock"])
@@ -95,7 +91,7 @@ def growth(_: int) -> Figures:
     ):
         runs = []
         for case in pair:
-            shutil.rmtree(locations.cache() / "prepared", ignore_errors=True)
+            sides.forget_prepared_data()
             runs.append(case.ours("train.epochs=1"))
         tenth, whole = runs
         figures[case.recipe] = {

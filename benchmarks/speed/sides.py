@@ -3,19 +3,13 @@
 import json
 import os
 import shutil
-import signal
-import subprocess
 import sys
-import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
-
-import psutil
 
 from benchmarks.running import ROOT, oarlock
 from oarlock.common import locations
@@ -23,9 +17,10 @@ from oarlock.protocol import events, system
 from oarlock.protocol.job import Decisions
 from oarlock.provisioning import compute
 
-THREADS = 1  # Paddle's own default, and Oarlock's on two cores
+from . import disk, installs
+from .processes import watched
 
-_LOOK_SECONDS = 0.25
+THREADS = 1  # Paddle's own default, at which Oarlock is compared with upstream's trainers
 
 Ending = Callable[[events.Event], bool]
 
@@ -53,52 +48,91 @@ def has_stepped(event: events.Event) -> bool:
     return bool(event["type"] == "metrics" and event["step"])
 
 
-def ours(recipe: str, overrides: Sequence[str], until: Ending | None = None) -> Timeline:
-    """It is interrupted once it has logged an event that `until` accepts."""
-    runs = locations.home() / "runs"
-    earlier = set(runs.glob("*"))
+def ours(
+    recipe: str,
+    overrides: Sequence[str],
+    until: Ending | None = None,
+    *,
+    release: bool = False,
+    **watching: Any,
+) -> Timeline:
+    """It is ended once it has logged an event that `until` accepts."""
+    runs, variables = locations.home() / "runs", installs.release() if release else {}
+    earlier, files = set(runs.glob("[!.]*")), disk.files()
+    logged: list[events.Event] = []
+    offset = 0
 
-    def log() -> list[events.Event]:
+    def read_on() -> list[events.Event]:
+        nonlocal offset
         found = set(runs.glob("[!.]*")) - earlier
-        return [event for run in found for event, _ in events.read(run / "events.jsonl")]
+        new = [pair for run in found for pair in events.read(run / "events.jsonl", offset)]
+        offset = new[-1][1] if new else offset
+        logged.extend(fresh := [event for event, _ in new])
+        return fresh
 
-    command = [sys.executable, "-m", "oarlock", "finetune", f"recipe={recipe}", *overrides]
-    with TemporaryDirectory() as work:
-        started, ended, peak = _watched(
-            command, os.environ, Path(work), lambda: until is not None and any(map(until, log()))
-        )
-    logged, (run,) = log(), set(runs.glob("[!.]*")) - earlier
-    metric = json.loads((run / "job.json").read_bytes())["config"]["recipe"]["metric"]["name"]
+    process = watched(
+        [sys.executable, "-m", "oarlock", "finetune", f"recipe={recipe}", *overrides],
+        os.environ | variables,
+        is_enough=lambda: until is not None and any(map(until, read_on())),
+        **watching,
+    )
+    read_on()
+    (run,) = set(runs.glob("[!.]*")) - earlier
+    job = json.loads((run / "job.json").read_bytes())
+    facts = {"decisions": job["decisions"], "disk": disk.used(disk.files() - files, run / "model")}
     shutil.rmtree(run)
     steps: list[float] = []
-    scores, scoring, facts = [], None, dict[str, float]()
+    scores, scoring, metric = [], None, job["config"]["recipe"]["metric"]["name"]
     for event in logged:
-        when = event["time"] - started
+        when = event["time"] - process.started
         if event["type"] == "scoring":
             scoring = when
         elif event["type"] == "metrics" and event["step"]:
             steps.append(scoring or when)
-            scores += [(when, event["values"][metric])] if scoring else []
+            scores += [(when, event["values"][metric])] if metric in event["values"] else []
             scoring = None
+        elif event["type"] == "decision":
+            facts["decisions"][event["name"]] = event["value"]
+        elif event["type"] == "data":
+            facts["examples"] = event["examples"]["train"]
         else:
             facts.setdefault(event["type"], when)
-    began = next(one["time"] for one in logged if one["type"] == "phase") - started
-    return Timeline(began, steps, scores, ended - started, peak, facts)
+    seconds = process.ended - process.started
+    return Timeline(facts["phase"], steps, scores, seconds, process.peak_mb, facts)
 
 
 def theirs(
     recipe: str, script: str, *, with_kernel: bool, threads: int = THREADS, **settings: Any
 ) -> Timeline:
-    python, variables = inside(recipe, with_kernel=with_kernel, threads=threads)
+    return _baseline(*inside(recipe, with_kernel=with_kernel, threads=threads), script, settings)
+
+
+def pytorch(script: str, cores: int, **settings: Any) -> Timeline:
+    settings["precision"] = installs.fastest_precision()
+    return _baseline(*installs.pytorch(cores), f"pytorch_{script}", settings, cores)
+
+
+def _baseline(
+    python: str,
+    variables: Mapping[str, str],
+    script: str,
+    settings: Mapping[str, Any],
+    cores: int | None = None,
+) -> Timeline:
     with TemporaryDirectory() as work:
         result = Path(work, "result.json")
         given = json.dumps({**settings, "result": result}, default=str)
         command = [python, "-m", f"benchmarks.upstream.{script}", given]
-        started, ended, peak = _watched(command, variables, Path(work), lambda: False)
+        process = watched(command, variables, cores=cores)
         facts = json.loads(result.read_bytes())
+    started, began = process.started, facts.pop("began")
     steps = [when - started for when in facts.pop("steps")]
     scores = [(when - started, value) for when, value in facts.pop("scores")]
-    return Timeline(facts.pop("began") - started, steps, scores, ended - started, peak, facts)
+    return Timeline(began - started, steps, scores, process.ended - started, process.peak_mb, facts)
+
+
+def forget_prepared_data() -> None:
+    shutil.rmtree(locations.cache() / "prepared", ignore_errors=True)
 
 
 def inside(recipe: str, *, with_kernel: bool, threads: int = THREADS) -> tuple[str, dict[str, str]]:
@@ -127,31 +161,3 @@ def _environment(recipe: str) -> tuple[str, dict[str, str]]:
     program = "import json, os, sys; print(json.dumps([sys.executable, dict(os.environ)]))"
     python, variables = oarlock("env", "shell", recipe, "--", "python", "-c", program, quietly=True)
     return python, variables
-
-
-def _watched(
-    command: Sequence[str], variables: Mapping[str, str], work: Path, is_enough: Callable[[], bool]
-) -> tuple[float, float, float]:
-    """Its start, its end, and its peak of memory."""
-    started, peak, was_stopped = time.time(), 0, False
-    with (work / "log").open("wb") as log:
-        process = psutil.Popen(command, cwd=ROOT, env=variables, stdout=log, stderr=log)
-    while True:
-        with suppress(psutil.NoSuchProcess):
-            peak = max(peak, _memory(process))
-        if not was_stopped and is_enough():
-            was_stopped = True
-            process.send_signal(signal.SIGTERM)
-        with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
-            status = process.wait(_LOOK_SECONDS)
-            break
-    if status and not was_stopped:
-        sys.exit(f"{' '.join(command)} failed:\n{(work / 'log').read_text('utf-8')[-3000:]}")
-    return started, time.time(), peak / 1e6
-
-
-def _memory(process: psutil.Process) -> int:
-    """A data loader's forks share their parent's pages, so they are left out."""
-    command = process.cmdline()
-    others = [one for one in process.children(recursive=True) if one.cmdline() != command]
-    return sum(one.memory_info().rss for one in (process, *others))

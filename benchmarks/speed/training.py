@@ -1,19 +1,15 @@
-"""How fast each side trains, and what it reaches."""
+"""How fast Oarlock and upstream's trainers train, and what they reach."""
 
-import shutil
+import math
 import subprocess
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from oarlock.common import locations
-
 from . import cases, sides
 from .cases import Case
-from .figures import KERNELS, in_turn, ratio, spread
+from .figures import KERNELS, Figures, in_turn, ratio, spread
 from .sides import Timeline
-
-Figures = dict[str, Any]
 
 _BASELINE_EPOCHS = 3
 _PRODUCT = """
@@ -21,6 +17,16 @@ import timeit, numpy
 a = numpy.random.rand(2048, 2048).astype("float32")
 print(2 * 2048**3 / min(timeit.repeat(lambda: a @ a, number=1, repeat=10)))
 """
+
+
+def upstream(_: int) -> Figures:
+    """A short form of `entities`, `starter_voice` and `images`, against upstream as shipped."""
+    shipped = {"as_shipped": False}
+    return {
+        "ernie_ner": _an_epoch(cases.entities(every=32), 1, "sentences_a_second", max, shipped),
+        "fastspeech2": _an_epoch(cases.voices(5, most=48), 1, "frames_a_second", min, shipped),
+        "hub_image": _start_of_the_race(cases.images()),
+    }
 
 
 def entities(rounds: int) -> Figures:
@@ -64,10 +70,14 @@ def voice_at_length(_: int) -> Figures:
 
 
 def _an_epoch(
-    case: Case, rounds: int, unit: str, best: Callable[[Iterable[float]], float]
+    case: Case,
+    rounds: int,
+    unit: str,
+    best: Callable[[Iterable[float]], float],
+    kernels: Mapping[str, bool] = KERNELS,
 ) -> Figures:
     units = case.handed_over[1]["units"]
-    baselines = {k: partial(case.theirs, with_kernel=v, epochs=1) for k, v in KERNELS.items()}
+    baselines = {k: partial(case.theirs, with_kernel=v, epochs=1) for k, v in kernels.items()}
     ours = partial(case.ours, "train.epochs=1", "--stop-stage", "train")
     figures: Figures = {
         side: {
@@ -77,7 +87,7 @@ def _an_epoch(
         }
         for side, runs in in_turn(rounds, **baselines, oarlock=ours).items()
     }
-    speedups = {side: ratio(figures["oarlock"][unit], figures[side][unit]) for side in KERNELS}
+    speedups = {side: ratio(figures["oarlock"][unit], figures[side][unit]) for side in kernels}
     return {**figures, "speedup": speedups}
 
 
@@ -95,7 +105,7 @@ def _race(case: Case, rounds: int, **changes: Any) -> Figures:
         return run
 
     def ours() -> Timeline:
-        shutil.rmtree(locations.cache() / "prepared", ignore_errors=True)
+        sides.forget_prepared_data()
         goal = max(targets.values()) - 1e-6
         return case.ours(
             until=lambda e: e["type"] == "metrics" and e["values"].get("dev/accuracy", 0) >= goal
@@ -119,9 +129,32 @@ def _race(case: Case, rounds: int, **changes: Any) -> Figures:
     return {**figures, "speedup": speedups}
 
 
+def _start_of_the_race(case: Case) -> Figures:
+    """The baseline has its first score after an epoch, whose length two steps foretell.
+
+    Oarlock's time is to the best accuracy of its head phase. So the ratio is at most that of
+    `images`, as long as the baseline does not pass that accuracy, which only `images` shows.
+    """
+    steps = math.ceil(case.handed_over[1]["units"] / case.settings["batch_size"]) - 1  # whole ones
+    some = partial(case.theirs, with_kernel=False, epochs=1, last_step=2)
+    theirs = min(
+        run.began + steps * min(run.steps[0] - run.began, run.steps[1] - run.steps[0])
+        for run in (some(threads=1), some(threads=2))
+    )
+    sides.forget_prepared_data()
+    own = case.ours(until=lambda event: event["type"] == "phase" and event["name"] == "backbone")
+    seconds = own.reached(accuracy := _best(own, max))
+    return {
+        "as_shipped": {"estimated_seconds_to_its_first_score": round(theirs)},
+        "oarlock": {"seconds": seconds and round(seconds, 1), "dev_score": round(accuracy, 3)},
+        "speedup": {"as_shipped": seconds and round(theirs / seconds, 2)},
+        "is_lower_bound": True,
+    }
+
+
 def _faster_threads(case: Case, with_kernel: bool, changes: Figures) -> int:
     """Oarlock prepares images on two cores, so the baseline may have both too."""
-    step = partial(case.theirs, with_kernel=with_kernel, epochs=1, first_step_only=True, **changes)
+    step = partial(case.theirs, with_kernel=with_kernel, epochs=1, last_step=1, **changes)
     return min((1, 2), key=lambda threads: step(threads=threads).training)
 
 

@@ -26,7 +26,7 @@ def begin() -> None:
 
 def step_done() -> None:
     _record["steps"].append(time.time())
-    if SETTINGS.get("first_step_only"):
+    if len(_record["steps"]) == SETTINGS.get("last_step"):
         finish()
 
 
