@@ -50,7 +50,7 @@ help:
 	@echo 'make test-long the slow tests, which CI runs next'
 	@echo 'make lint      linters alone'
 	@echo 'make soak      kill 50 runs at random moments, and resume each'
-	@echo 'make bench [OUT=file] [ONLY=part,part] [ROUNDS=2]   speed, memory and disk; see docs/performance.md'
+	@echo 'make bench [OUT=file] [ONLY=part,part] [ROUNDS=3]   speed, memory and disk; see docs/performance.md'
 	@echo 'make check-gpu and the other long checks in docs/development.md'
 	@echo "make lock      lock the launcher's own dependencies again"
 

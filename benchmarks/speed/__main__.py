@@ -19,7 +19,7 @@ DEFAULT = (
     *(peak.peak, against_pytorch.pytorch_minilm, against_pytorch.pytorch_bert_base),
     *(against_pytorch.pytorch_resnet18, against_pytorch.pytorch_resnet18_batch_statistics),
     *(against_release.release_starter_voice, against_release.release_full_size_voice),
-    *(against_release.footprint, photos.large_photos, training.upstream),
+    *(training.upstream, against_release.footprint, photos.large_photos),
 )
 WHEN_NAMED = (
     *(training.entities, training.starter_voice, training.images, training.full_size_voice),
@@ -38,9 +38,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=locations.user_path, help="also write the figures as JSON")
     parser.add_argument("--only", help=f"some of: {','.join(PARTS)}")
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, help="1, or 3 with a part that runs only when named")
     given = parser.parse_args()
     wanted = given.only.split(",") if given.only else [part.__name__ for part in DEFAULT]
+    if given.rounds is None:
+        given.rounds = 3 if any(part.__name__ in wanted for part in WHEN_NAMED) else 1
     if given.rounds < 1 or not set(wanted) <= set(PARTS):
         parser.error(f"--rounds is 1 or more, and the parts are {', '.join(PARTS)}")
     results: Figures = {"machine": _machine(), "rounds": given.rounds, "seconds": {}}

@@ -15,11 +15,11 @@ _RESNET18_FLOP = 2 * (3 * 1.814e9 - 0.118e9)  # at 224 pixels; the pixels get no
 
 
 def pytorch_minilm(rounds: int) -> Figures:
-    return _entities(rounds, "minilm", batches=8, epochs=4, lr=2e-4)
+    return _entities(rounds, "minilm", batches=8, epochs=6, lr=2e-4)
 
 
 def pytorch_bert_base(rounds: int) -> Figures:
-    return _entities(rounds, cases.BERT_BASE, batches=3, epochs=3, lr=5e-5)
+    return _entities(rounds, cases.BERT_BASE, batches=3, epochs=4, lr=5e-5)
 
 
 def pytorch_resnet18(rounds: int) -> Figures:
@@ -45,7 +45,7 @@ def _images(rounds: int, cores: Mapping[str, int], *, frozen_statistics: bool) -
         "train.phases.head.share=0",
         f"train.phases.backbone.frozen_statistics={str(frozen_statistics).lower()}",
     )
-    work = Epochs(case, _IMAGE_BATCHES, 3)
+    work = Epochs(case, _IMAGE_BATCHES, 4)
     settings = {"batch_size": case.settings["batch_size"], "frozen_statistics": frozen_statistics}
     theirs = partial(
         sides.pytorch, "images", folder=train, base=base, epochs=work.count, lr=3e-5, **settings

@@ -12,11 +12,11 @@ _LOOK_SECONDS = 0.05  # a checkpoint's peak of memory is short
 
 
 def release_starter_voice(rounds: int) -> Figures:
-    return _voices(rounds, Epochs(cases.voices(5, most=48), batches=6, count=4))
+    return _voices(rounds, Epochs(cases.voices(5, most=48), batches=6, count=8))
 
 
 def release_full_size_voice(rounds: int) -> Figures:
-    return _voices(rounds, Epochs(cases.voices(10, most=16, full_size=True), batches=2, count=3))
+    return _voices(rounds, Epochs(cases.voices(10, most=16, full_size=True), batches=2, count=4))
 
 
 def footprint(_: int) -> Figures:

@@ -1,6 +1,5 @@
 """How fast Oarlock and upstream's trainers train, and what they reach."""
 
-import math
 import subprocess
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -135,14 +134,14 @@ def _start_of_the_race(case: Case) -> Figures:
     Oarlock's time is to the best accuracy of its head phase. So the ratio is at most that of
     `images`, as long as the baseline does not pass that accuracy, which only `images` shows.
     """
-    steps = math.ceil(case.handed_over[1]["units"] / case.settings["batch_size"]) - 1  # whole ones
-    some = partial(case.theirs, with_kernel=False, epochs=1, last_step=2)
-    theirs = min(
-        run.began + steps * min(run.steps[0] - run.began, run.steps[1] - run.steps[0])
-        for run in (some(threads=1), some(threads=2))
-    )
     sides.forget_prepared_data()
     own = case.ours(until=lambda event: event["type"] == "phase" and event["name"] == "backbone")
+    steps = own.facts["examples"] // case.settings["batch_size"]
+    two_steps = partial(cases.images(every=15).theirs, with_kernel=False, epochs=1, last_step=2)
+    theirs = min(
+        run.began + steps * min(run.steps[0] - run.began, run.steps[1] - run.steps[0])
+        for run in (two_steps(threads=1), two_steps(threads=2))
+    )
     seconds = own.reached(accuracy := _best(own, max))
     return {
         "as_shipped": {"estimated_seconds_to_its_first_score": round(theirs)},
