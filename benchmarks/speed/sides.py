@@ -139,7 +139,9 @@ def inside(recipe: str, *, with_kernel: bool, threads: int = THREADS) -> tuple[s
     """The environment's Python, and its variables with or without the MKL setting."""
     python, variables = _environment(recipe)
     kernel = compute.mkl_kernel("auto" if with_kernel else "default", system.processor())
-    return python, variables | compute.variables(Decisions("cpu", threads, kernel))
+    variables = variables | compute.variables(Decisions("cpu", threads, kernel))
+    variables.pop("KMP_BLOCKTIME", None)  # a baseline's threads wait as they do when shipped
+    return python, variables
 
 
 def in_a_copy(recipe: str, work: str, overrides: Sequence[str]) -> tuple[Path, dict[str, Any]]:

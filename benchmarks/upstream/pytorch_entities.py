@@ -12,8 +12,7 @@ IGNORED = -100
 
 
 def padded(rows: list[dict[str, list[int]]]) -> dict[str, Any]:
-    multiple = record.SETTINGS.get("multiple", 1)
-    width = -(-max(len(row["ids"]) for row in rows) // multiple) * multiple
+    width = max(len(row["ids"]) for row in rows)
 
     def table(lists: list[list[int]], filler: int) -> Any:
         return torch.tensor([one + [filler] * (width - len(one)) for one in lists])
