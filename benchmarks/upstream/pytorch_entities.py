@@ -29,7 +29,7 @@ def main() -> None:
     model = BertForTokenClassification.from_pretrained(
         record.SETTINGS["base"],
         num_labels=1 + max(int(one["labels"].max()) for one in batches),
-        attn_implementation="eager",  # with dropout, SDPA has no fused kernel on a CPU, and is slower
+        attn_implementation="eager",  # a little faster than SDPA, when training on a CPU
     ).train()
     model.bert.embeddings.word_embeddings.requires_grad_(False)
     pytorch_loop.train(model, batches, lambda batch: model(**batch).loss)
