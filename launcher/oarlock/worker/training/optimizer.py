@@ -57,7 +57,7 @@ class PhaseOptimizer:
 def _initial(slot: str, parameter: Any) -> Array:
     if slot in _BETAS:
         return np.array([_BETAS[slot]], np.float32)
-    return np.zeros(parameter.shape, np.float32)
+    return np.broadcast_to(np.float32(0), parameter.shape)  # it takes no memory
 
 
 class _PaddleAdam:
@@ -81,7 +81,9 @@ class _PaddleAdam:
             for name, parameter in trained.items()
             for slot in _SLOTS
         }
-        self._before_any_step = state
+        state = self._before_any_step = {
+            key: np.asarray(one, order="C") for key, one in state.items()
+        }
         self._adam.set_state_dict({theirs: state[ours] for theirs, ours in self._keys.items()})
 
     def step(self, rate: float, clipping: float) -> None:
@@ -96,7 +98,7 @@ class _PaddleAdam:
 
     def state(self) -> Tensors:
         state = self._adam.state_dict()
-        current = {ours: np.array(state[key]) for key, ours in self._keys.items() if key in state}
+        current = {ours: np.asarray(state[key]) for key, ours in self._keys.items() if key in state}
         return self._before_any_step | current
 
 
