@@ -6,6 +6,7 @@ It is called with NAME:PRECISION for each, and NAME is one of its functions.
 import json
 import sys
 import timeit
+import zlib  # noqa: F401 (loaded after Paddle 2.6.2, it can crash the process)
 from collections.abc import Callable
 
 Product = Callable[[], object]
@@ -25,6 +26,17 @@ def pytorch(size: int, precision: str) -> Product:
 
     a, b, out = torch.randn(3, size, size, dtype=getattr(torch, precision))
     return lambda: torch.mm(a, b, out=out)
+
+
+def onednn(size: int, precision: str) -> Product:
+    """Through Oarlock's own binding, with a result of float32."""
+    import paddle
+
+    from oarlock.worker.operators import arrays, kernels
+
+    a, b = (arrays.view(paddle.randn([size, size]).astype(precision)) for _ in range(2))
+    out = arrays.empty((size, size))
+    return lambda: kernels.multiply(a, b, out)
 
 
 def best_rate(name: str, precision: str) -> float:

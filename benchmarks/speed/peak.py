@@ -7,15 +7,22 @@ from functools import cache
 
 from benchmarks.running import ROOT
 
-from . import installs
+from . import installs, sides
 from .figures import Figures
 from .processes import CORES, pinning
 
 Environment = Callable[[int], tuple[str, dict[str, str]]]  # for a number of threads
 
+
+def _paddle(threads: int) -> tuple[str, dict[str, str]]:
+    python, variables = sides.inside("ernie_ner", with_kernel=True, threads=threads)
+    return python, variables | {"PYTHONPATH": str(ROOT / "launcher")}
+
+
 # For each environment, functions of kernels.py with a precision.
 _CANDIDATES: dict[Environment, list[tuple[str, str]]] = {
     installs.pytorch: [("numpy", "float32"), ("pytorch", "float32"), ("pytorch", "bfloat16")],
+    _paddle: [("onednn", "float32"), ("onednn", "bfloat16")],
 }
 
 

@@ -60,10 +60,11 @@ def small_resnet(block):
         {"kernel_size": (9, 8)},
     ],
 )
-def test_convolutions(settings):
+@pytest.mark.parametrize("width", [8, 19])
+def test_convolutions(settings, width):
     model, fast = both(nn.Sequential(nn.Conv2D(6, 12, **settings)), "train")
     assert "forward" in vars(fast[0])
-    assert_alike(outcome(fast, tensor(2, 6, 9, 8)), outcome(model, tensor(2, 6, 9, 8)))
+    assert_alike(outcome(fast, tensor(2, 6, 9, width)), outcome(model, tensor(2, 6, 9, width)))
 
 
 @pytest.mark.parametrize("mode", ["train", "eval"])

@@ -11,7 +11,12 @@ def test_the_fast_adam_gives_paddle_s_weights_and_state(tiny, monkeypatch, clip_
     phases = {"a": {"frozen": ["body"]}, "b": {"rates": {"body": 3.0}}}
     train = {"weight_decay": 0.1, "clip_norm": clip_norm, "phases": phases}
     ours, theirs = (
-        tiny(train=train, task={"noisy": False}, compute={"fast_operators": is_fast})
+        tiny(
+            train=train,
+            run={"keep_checkpoints": True},
+            task={"noisy": False},
+            compute={"fast_operators": is_fast},
+        )
         .run(last="train")
         .checkpoint("last")
         for is_fast in (True, False)

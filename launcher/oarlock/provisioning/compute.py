@@ -223,7 +223,7 @@ def variables(decisions: Decisions, environment: Environment | None = None) -> d
     # NumPy keeps to one thread, so that prepared data is the same for any number of threads.
     chosen = {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads, "OPENBLAS_NUM_THREADS": "1"}
     # An idle thread would spin for 200 ms, on a core that loads data or serves another run.
-    chosen["KMP_BLOCKTIME"] = "1"
+    chosen["KMP_BLOCKTIME"] = "10"
     if decisions.mkl_kernel in _KERNELS:
         chosen["MKL_DEBUG_CPU_TYPE"] = _KERNELS[decisions.mkl_kernel][0]
     return chosen | (_card_variables(decisions, environment) if environment else {})

@@ -3,21 +3,24 @@
 Between `channels_last` and `channels_first`, tensors have the products' type.
 """
 
+import math
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from paddle import nn
 
 from oarlock.worker.sdk.task import Layer, Tensor
 from oarlock.worker.weights.tensors import Array
 
 from . import kernels
-from .arrays import Backward, empty, like, operator, product_type, view
+from .arrays import Backward, empty, like, operator, product_type, rows, view
 from .kernels import TRAINING, Layouts
 from .normalisation import batch_norm
 from .onednn import ALGORITHMS, FLOAT32, Handle, descriptor, run, run_with_weights
 
 _RELU = ("relu", 0.0, 0.0)
+_SMALL_SIDE = 8
 _FIRST, _LAST = (0, 3, 1, 2), (0, 2, 3, 1)
 
 
@@ -80,6 +83,9 @@ def _convolution(
     run_with_weights(
         *kernel, fused=fused, dtype=dtype, weights=weight.reshape(groups), bias=bias, **forward
     )
+    # On small maps, and for one tap, a matrix product gives the weights' gradient sooner.
+    is_small = max(result.shape[1:3]) <= _SMALL_SIDE or weight.shape[2:] == (1, 1)
+    is_product = is_small and (layer._groups, *dilation) == (1, 1, 1)
 
     def backward(wanted: list[bool], gradient: Array) -> list[Any]:
         if relu:
@@ -89,13 +95,27 @@ def _convolution(
             found[0] = like(values)
             ends = _oriented(diff_src=found[0], diff_dst=gradient)
             run_with_weights(*kernel, dtype=dtype, weights=weight.reshape(groups), **ends)
-        if wanted[1] or wanted[2]:
+        if (wanted[1] or wanted[2]) and is_product:
+            windows = _windows(values, weight.shape[2:], stride, padding)
+            by_tap = empty(np.take(weight.shape, _LAST).tolist())
+            kernels.multiply(rows(gradient).T, windows, by_tap)
+            found[1] = kernels.copied(by_tap.transpose(_FIRST), FLOAT32)
+            found[2] = kernels.column_sums(rows(gradient))
+        elif wanted[1] or wanted[2]:
             found[1:3] = like(weight), None if bias is None else like(bias)
             ends = _oriented(src=values, diff_dst=gradient) | {"diff_bias": found[2]}
             run_with_weights(*kernel, dtype=FLOAT32, diff_weights=found[1].reshape(groups), **ends)
         return found
 
     return result, backward
+
+
+def _windows(values: Array, size: Any, stride: Any, padding: Any) -> Array:
+    """A row for each place of a convolution, with all that it reads there."""
+    if any(padding):
+        values = np.pad(values, ((0, 0), (padding[0],) * 2, (padding[1],) * 2, (0, 0)))
+    places = sliding_window_view(values, size, axis=(1, 2))[:, :: stride[0], :: stride[1]]
+    return np.ascontiguousarray(np.moveaxis(places, 3, -1)).reshape(math.prod(places.shape[:3]), -1)
 
 
 @operator
@@ -116,7 +136,15 @@ def _folded(
 
 
 def _scaled(weight: Array, factor: Array) -> Array:
-    return np.multiply(weight, factor.reshape(-1, 1, 1, 1), out=like(weight))
+    result, by_output = like(weight), (1, len(weight), -1)
+    arrays = {"src": weight, "other": factor, "dst": result}
+    run(
+        kernels.describe_binary,
+        "mul",
+        fused=(),
+        **{k: v.reshape(by_output) for k, v in arrays.items()},
+    )
+    return result
 
 
 @operator
