@@ -5,7 +5,12 @@ from pathlib import Path
 import pytest
 
 from oarlock.protocol import events
+from oarlock.worker import Start, operators
+from oarlock.worker.stages.preparation import Preparation
+from oarlock.worker.training.guards import memory
+from oarlock.worker.training.stepping import Stepper
 from tests.support import faults
+from tests.support.gradients import needs_bfloat16
 from tests.tiny.task import LineTask
 
 ONE_PHASE = {"max_steps": 6, "checkpoint_every": 2, "phases": {"all": {}}}
@@ -69,3 +74,22 @@ def test_each_time_that_memory_ran_out_halves_it_from_that_checkpoint_on(tiny, t
         == first.weights_sha256
         != tiny(train=ONE_PHASE).run().weights_sha256
     )
+
+
+@needs_bfloat16
+def test_copies_of_the_weights_are_not_counted_for_each_example(tiny):
+    class Wide(LineTask):
+        def build(self, items):
+            from paddle import nn
+
+            model = nn.Sequential(nn.Linear(2, 1000), nn.Linear(1000, 1000), nn.Linear(1000, 1))
+            operators.replace_basic_layers(model)
+            return Start(model)
+
+    task = tiny(kind=Wide, train={**ONE_PHASE, "precision": "bfloat16"}).task
+    (preparation := Preparation(task)).check()
+    stepper = Stepper(task, task.build([]).model, preparation.splits())
+    stepper.enter(stepper.plan[0])
+    needs = memory.measure(stepper, stepper.examples)
+    assert 0 < needs.example < 50_000
+    assert needs.per_pass == pytest.approx(2 * 1000**2, rel=0.05)

@@ -90,6 +90,7 @@ def _arithmetic(run: Run) -> dict[str, Any]:
         "processor": manifest["hardware"]["processor"],
         "maths kernel": decisions.mkl_kernel,
         "number of threads": decisions.threads,
+        "precision": any(one.code == "precision-unused" for one in run.result().findings),
         "operating system": manifest["hardware"]["system"].partition("-")[0],
         "C library": manifest["hardware"]["system"].partition("-with-")[2],
         "Python": manifest["environment"]["python"].rpartition(".")[0],

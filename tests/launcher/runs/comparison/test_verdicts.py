@@ -1,6 +1,8 @@
 import pytest
 
+from oarlock.protocol import events
 from oarlock.protocol.files import write_json
+from oarlock.protocol.findings import warning
 from oarlock.runs.comparison import verdicts
 from tests.support.runs import new_run, trained
 
@@ -74,3 +76,10 @@ def test_an_original_without_a_model_vouches_only_for_its_steps():
 def test_steps_that_a_restart_did_again_count_as_they_were_done_last():
     restarted = trained(trained(new_run(), [2.0, 7.0], weights=None), LOSSES)
     assert "diverged" not in judge(restarted, trained(new_run(), LOSSES, weights="other"))
+
+
+def test_a_precision_that_the_machine_lacks_earns_the_tolerance():
+    again = new_run()
+    again.log_event(events.of_finding(warning("precision-unused", "the run chose bfloat16")))
+    trained(again, [2.0, 1.0, 1.0001], weights="other")
+    assert judge(trained(new_run(), LOSSES), again)["verdict"] == "within-tolerance"

@@ -8,6 +8,7 @@ from typing import Any
 from oarlock.protocol import events, system
 from oarlock.protocol.findings import warning
 from oarlock.worker.data.splits import items_of
+from oarlock.worker.operators.layers import has_fast_layers
 from oarlock.worker.runtime import device
 from oarlock.worker.sdk.context import Context
 from oarlock.worker.sdk.examples import Example, Item
@@ -27,10 +28,11 @@ class MemoryNeeds:
     trained: int
     example: int  # what the forward pass keeps for the largest one
     on_gpu: bool = False
+    per_pass: int = 0  # what it keeps for any number of them
 
     def at(self, size: int) -> int:
         """The device memory needed with micro-batches of this size."""
-        activations = round(_BACKWARD_FACTOR * self.example * size)
+        activations = self.per_pass + round(_BACKWARD_FACTOR * self.example * size)
         if self.on_gpu:  # gradients and moments; checkpoints are put together on the host
             return 3 * self.trained + activations
         held = 3 * self.trained  # gradients, and Adam's two moments
@@ -46,16 +48,24 @@ class MemoryNeeds:
 
 def measure(stepper: Stepper[Item], largest: Sequence[Example[Item]]) -> MemoryNeeds:
     """Measure the needs of the current phase."""
+    name, items = stepper.context.job.decisions.device, items_of(largest[:1])
+    example = alone = _kept_for(stepper, items)
+    if has_fast_layers(stepper.model):  # they keep copies of the weights too
+        example = min(alone, _kept_for(stepper, [*items, *items]) - alone)
+    state = stepper.model.state_dict().values()
+    trained = sum(map(_bytes, stepper.trained().values()))
+    return MemoryNeeds(sum(map(_bytes, state)), trained, example, name == "gpu", alone - example)
+
+
+def _kept_for(stepper: Stepper[Item], items: Sequence[Item]) -> int:
     name = stepper.context.job.decisions.device
     with stepper.temporarily(), stepper.casting():
         stepper.set_modes()
         before = device.allocated_bytes(name)
-        terms = stepper.task.loss(stepper.model, items_of(largest[:1]))
+        terms = stepper.task.loss(stepper.model, items)
         kept = device.allocated_bytes(name) - before
         del terms
-    state = stepper.model.state_dict().values()
-    trained = sum(map(_bytes, stepper.trained().values()))
-    return MemoryNeeds(sum(map(_bytes, state)), trained, kept, on_gpu=name == "gpu")
+    return kept
 
 
 def fit(stepper: Stepper[Any], needs: Sequence[MemoryNeeds]) -> None:
