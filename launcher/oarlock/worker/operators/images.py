@@ -97,7 +97,7 @@ def _convolution(
             run_with_weights(*kernel, dtype=dtype, weights=weight.reshape(groups), **ends)
         if (wanted[1] or wanted[2]) and is_product:
             windows = _windows(values, weight.shape[2:], stride, padding)
-            by_tap = empty(np.take(weight.shape, _LAST).tolist())
+            by_tap = empty(weight.transpose(_LAST).shape)
             kernels.multiply(rows(gradient).T, windows, by_tap)
             found[1] = kernels.copied(by_tap.transpose(_FIRST), FLOAT32)
             found[2] = kernels.column_sums(rows(gradient))
@@ -127,8 +127,8 @@ def _folded(
     factor = scale * inverse
 
     def backward(_: Any, of_weight: Array, of_bias: Array) -> list[Array]:
-        matrices = (one.reshape(len(weight), 1, -1) for one in (of_weight, weight))
-        of_factor = (next(matrices) @ next(matrices).swapaxes(1, 2)).ravel() - mean * of_bias
+        by_output = of_weight.reshape(len(weight), 1, -1) @ weight.reshape(len(weight), -1, 1)
+        of_factor = by_output.ravel() - mean * of_bias
         of_scale = np.multiply(of_factor, inverse, out=like(scale))
         return [_scaled(of_weight, factor), of_scale, np.positive(of_bias, out=like(shift))]
 
@@ -136,14 +136,9 @@ def _folded(
 
 
 def _scaled(weight: Array, factor: Array) -> Array:
-    result, by_output = like(weight), (1, len(weight), -1)
-    arrays = {"src": weight, "other": factor, "dst": result}
-    run(
-        kernels.describe_binary,
-        "mul",
-        fused=(),
-        **{k: v.reshape(by_output) for k, v in arrays.items()},
-    )
+    result = like(weight)
+    values, factors, into = (one.reshape(1, len(weight), -1) for one in (weight, factor, result))
+    run(kernels.describe_binary, "mul", src=values, other=factors, dst=into)
     return result
 
 

@@ -1,7 +1,9 @@
 """Fit the micro-batch to the memory that there is, and shrink it when that has run out."""
 
+import gc
 import math
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,7 +61,9 @@ def measure(stepper: Stepper[Item], largest: Sequence[Example[Item]]) -> MemoryN
 
 def _kept_for(stepper: Stepper[Item], items: Sequence[Item]) -> int:
     name = stepper.context.job.decisions.device
-    with stepper.temporarily(), stepper.casting():
+    with stepper.temporarily(), stepper.casting(), ExitStack() as stack:
+        gc.disable()  # older tensors that it freed meanwhile would be taken off the count
+        stack.callback(gc.enable)
         stepper.set_modes()
         before = device.allocated_bytes(name)
         terms = stepper.task.loss(stepper.model, items)
