@@ -36,7 +36,7 @@ def test_the_tutorial_as_it_is_written():
             Path("topics/task.py").write_text("this is no longer Python")
         if words[0] == "reproduce":
             shutil.rmtree("topics")
-            assert invoke("clean", "--optimizer", "--json").json["freed"]
+            assert not Path(answers["finetune"].json["run_dir"], "checkpoints").exists()
         answers[words[0]] = invoke(*words, "--json")
     assert list(answers) == ["new", "check", "finetune", "predict", "evaluate", "reproduce"]
     trained = answers["finetune"].json

@@ -2,22 +2,15 @@ import paddle
 import pytest
 
 from oarlock.protocol.errors import UsageError
-from oarlock.worker import operators
 from oarlock.worker.operators import onednn
 from oarlock.worker.runtime import precision
 from oarlock.worker.training.guards import loss_scale
 from tests.support import TINY, faults
+from tests.support.fast_line import Fast
 from tests.support.gradients import needs_bfloat16
 from tests.tiny.task import LineTask
 
 HALF = {"precision": "float16", "checkpoint_every": 4}
-
-
-class Fast(LineTask):
-    def build(self, items):
-        start = super().build(items)
-        operators.replace_basic_layers(start.model)
-        return start
 
 
 class Narrow(LineTask):

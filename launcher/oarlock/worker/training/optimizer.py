@@ -8,7 +8,6 @@ import numpy as np
 import paddle
 from paddle.utils import unique_name
 
-from oarlock.worker import operators
 from oarlock.worker.operators import arrays
 from oarlock.worker.operators.adam import Adam
 from oarlock.worker.weights.tensors import Array, Tensors
@@ -35,8 +34,7 @@ class PhaseOptimizer:
             for name, parameter in trained.items()
             for slot in _SLOTS
         }
-        is_plain = all(one.dtype == paddle.float32 for one in trained.values())
-        kind = _FastAdam if is_plain and operators.are_wanted(stepper.context) else _PaddleAdam
+        kind = _FastAdam if stepper.is_fast else _PaddleAdam
         self._adam = kind(trained, stepper.phase, float(train.weight_decay), state)
 
     def step(self, rate: float, gradient_norm: float) -> None:

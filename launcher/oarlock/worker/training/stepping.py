@@ -14,6 +14,7 @@ import paddle
 from oarlock.worker import operators
 from oarlock.worker.data.splits import Splits, items_of
 from oarlock.worker.operators import arrays, kernels
+from oarlock.worker.operators.layers import has_fast_layers
 from oarlock.worker.runtime import precision
 from oarlock.worker.sdk.examples import Example, Item
 from oarlock.worker.sdk.task import Layer, Task, Tensor
@@ -81,6 +82,12 @@ class Stepper(Generic[Item]):
         )
         # Batch-norm statistics are parameters too, but never trainable ones.
         self.parameters = {n: p for n, p in model.named_parameters() if not p.stop_gradient}
+        # Whether oneDNN also does the update. A model of Paddle's layers keeps Paddle's bits.
+        self.is_fast = (
+            operators.are_wanted(self.context)
+            and has_fast_layers(model)
+            and all(one.dtype == paddle.float32 for one in self.parameters.values())
+        )
         self._statistics = {n: t for n, t in model.state_dict().items() if n not in self.parameters}
         self._types = {name: tensor.numpy().dtype for name, tensor in self._statistics.items()}
         self._layers = dict(model.named_sublayers(include_self=True))
@@ -236,9 +243,7 @@ class Stepper(Generic[Item]):
 
     def _squared_norm(self) -> Tensor:
         gradients = self._gradients()
-        if operators.are_wanted(self.context) and all(
-            one.dtype == paddle.float32 for one in gradients
-        ):
+        if self.is_fast:
             return paddle.to_tensor(kernels.squared_norm(map(arrays.view, gradients)), "float32")
         with paddle.no_grad():
             squares = [one.square().sum() for one in gradients]

@@ -10,7 +10,6 @@ from typing import Any
 from oarlock.protocol import events, system
 from oarlock.protocol.findings import warning
 from oarlock.worker.data.splits import items_of
-from oarlock.worker.operators.layers import has_fast_layers
 from oarlock.worker.runtime import device
 from oarlock.worker.sdk.context import Context
 from oarlock.worker.sdk.examples import Example, Item
@@ -52,7 +51,7 @@ def measure(stepper: Stepper[Item], largest: Sequence[Example[Item]]) -> MemoryN
     """Measure the needs of the current phase."""
     name, items = stepper.context.job.decisions.device, items_of(largest[:1])
     example = alone = _kept_for(stepper, items)
-    if has_fast_layers(stepper.model):  # they keep copies of the weights too
+    if stepper.is_fast:  # those operators keep copies of the weights too
         example = min(alone, _kept_for(stepper, [*items, *items]) - alone)
     state = stepper.model.state_dict().values()
     trained = sum(map(_bytes, stepper.trained().values()))
