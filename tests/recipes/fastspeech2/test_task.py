@@ -52,6 +52,7 @@ def upstream_model(folder):
 def test_a_step_matches_paddlespeech_s_own_updater(adapt, make_bundle, tmp_path, base):
     plain = {"max_steps": 1, "clip_norm": None, "phases": {"all": {"warmup": 0.0}}}
     folder = base if base == "starter" else make_bundle(speakers=())
+    plain["precision"] = "float32"  # as upstream's updater has
     run = adapt(folder, train=plain, task={"vocoder": "griffin-lim"}).run(last="train")
     items = [example.item for example in prepared_splits(run).train]
     order = BatchOrder([run.task.length(item) for item in items], 3, seed=0)
