@@ -15,7 +15,7 @@ _RESNET18_FLOP = 2 * (3 * 1.814e9 - 0.118e9)  # at 224 pixels; the pixels get no
 
 
 def pytorch_minilm(rounds: int) -> Figures:
-    return _entities(rounds, "minilm", batches=8, epochs=6, lr=2e-4)
+    return _entities(rounds, "minilm", batches=8, epochs=12, lr=2e-4)
 
 
 def pytorch_bert_base(rounds: int) -> Figures:

@@ -67,30 +67,27 @@ def test_convolutions(settings, width):
     assert_alike(outcome(fast, tensor(2, 6, 9, width)), outcome(model, tensor(2, 6, 9, width)))
 
 
-@pytest.mark.parametrize("mode", ["train", "eval"])
-def test_batch_norms_and_pooling(mode):
-    model = nn.Sequential(
-        nn.BatchNorm2D(5),
-        nn.MaxPool2D(3, 2, 1),
-        nn.BatchNorm(5, "relu", momentum=0.7),
-        nn.MaxPool2D(2),
-    )
-    randomise(model)
-    model, fast = both(model, mode)
-    assert all("forward" in vars(layer) for layer in fast)
-    ours, theirs = (
-        [*outcome(one, tensor(3, 5, 9, 8)), *weights_of(one).values()] for one in (fast, model)
-    )
-    assert_alike(ours, theirs)
-
-
-def test_layers_that_do_more_are_left_alone():
+def test_convolutions_that_do_more_are_left_alone():
     settings = ({"padding": "same"}, {"padding": [0, 1, 0, 1]}, {"data_format": "NHWC"})
     others = [nn.Conv2D(2, 2, 3, **one) for one in (*settings, {"padding_mode": "reflect"})]
-    others += [nn.MaxPool2D(2, ceil_mode=True), nn.MaxPool2D(2, return_mask=True), nn.MaxPool2D(16)]
-    others += [nn.BatchNorm(2, "swish"), nn.BatchNorm2D(2, use_global_stats=False)]
     operators.replace_image_layers(nn.Sequential(*others))
     assert not any("forward" in vars(layer) for layer in others)
+
+
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("maxpool", lambda: nn.MaxPool2D(2, ceil_mode=True)),
+        ("maxpool", lambda: nn.MaxPool2D(16)),
+        ("bn1", lambda: nn.BatchNorm2D(64, use_global_stats=False)),
+        ("relu", nn.Swish),
+    ],
+)
+def test_a_resnet_with_other_layers_gets_only_its_convolutions_replaced(name, make):
+    (network,) = model = small_resnet(resnet.BasicBlock)
+    setattr(network, name, make())
+    operators.replace_image_layers(model)
+    assert ["forward" in vars(one) for one in (network, network.conv1)] == [False, True]
 
 
 @pytest.mark.parametrize("mode", ["train", "eval"])

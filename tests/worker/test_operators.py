@@ -242,3 +242,10 @@ def test_a_block_in_bfloat16_is_near_float32_and_gives_float32():
     with arrays.bfloat16():
         output = block()
     assert_near(with_gradients(output, tensors), exact, 0.02)
+
+
+@pytest.mark.parametrize("make", [lambda: nn.Linear(6, 2), lambda: nn.LayerNorm(6)])
+def test_an_input_of_another_width_is_refused(make):
+    operators.replace_basic_layers(model := nn.Sequential(make()))
+    with pytest.raises(ValueError, match="takes 6 values in a row, and got 9"):
+        model(tensor(4, 9))

@@ -62,10 +62,17 @@ def _describe_slope(given: Layouts, attributes: Handle, name: str) -> Handle:
     return descriptor("eltwise_backward", ALGORITHMS[name], *layouts, 0.0, 0.0, forward, attributes)
 
 
+def require_width(values: Array, width: int) -> None:
+    """A kernel would read past the end of its weights."""
+    if values.shape[-1] != width:
+        raise ValueError(f"the layer takes {width} values in a row, and got {values.shape[-1]}")
+
+
 def multiply(
     left: Array, right: Array, into: Array, bias: Array | None = None, *, keep: bool = False
 ) -> Array:
     """The product of two dense matrices, or of their transposes. `keep` adds it to `into`."""
+    require_width(left, len(right))
     layouts = left.shape, right.shape[1], left.flags.c_contiguous, right.flags.c_contiguous
     call = _product(*layouts, left.dtype, into.dtype, bias is not None, keep)
     if bias is None:

@@ -9,9 +9,9 @@ from paddle.vision.models import resnet
 from oarlock.worker.sdk.task import Layer, Tensor
 
 from . import images, onednn
-from .dense import activate, linear
+from .dense import linear
 from .dropout import dropout, rate_of
-from .normalisation import batch_norm, is_plain_batch_norm, normalise
+from .normalisation import is_plain_batch_norm, normalise
 
 
 def replace_basic_layers(model: Layer) -> None:
@@ -28,19 +28,16 @@ def replace_basic_layers(model: Layer) -> None:
 
 
 def replace_image_layers(model: Layer) -> None:
-    """Each plain `Conv2D`, batch norm and `MaxPool2D`. Paddle's own `ResNet` is replaced whole."""
+    """Each plain `Conv2D`. Paddle's own `ResNet` is replaced whole."""
     for layer in model.sublayers() if onednn.is_available() else ():
         if type(layer) is resnet.ResNet and _is_plain_resnet(layer):
             layer.forward = partial(_resnet, layer)
         elif images.is_plain_convolution(layer):
-            layer.forward = partial(_turned, images.convolve, layer)
-        elif images.is_plain_max_pool(layer):
-            layer.forward = partial(_turned, images.max_pool, layer)
-        elif is_plain_batch_norm(layer):
-            layer.forward = partial(_turned, _batch_norm, layer)
+            layer.forward = partial(_convolution, layer)
 
 
 def has_fast_layers(model: Layer) -> bool:
+    """Whether a recipe has replaced the arithmetic of any layer."""
     return any("forward" in vars(layer) for layer in model.sublayers(include_self=True))
 
 
@@ -48,15 +45,9 @@ def _dropout(layer: Layer, values: Tensor) -> Tensor:
     return dropout(values, rate_of(layer))
 
 
-def _turned(operator: Layer, layer: Layer, values: Tensor) -> Tensor:
-    if values.ndim != 4:  # a batch norm may follow a linear layer
-        return type(layer).forward(layer, values)
-    return images.channels_first(operator(layer, images.channels_last(values)))
-
-
-def _batch_norm(layer: Layer, values: Tensor) -> Tensor:
-    normal = batch_norm(layer, values)
-    return activate(normal, "relu") if getattr(layer, "_act", None) else normal
+def _convolution(layer: Layer, values: Tensor) -> Tensor:
+    """Turning the channels costs more than a batch norm or a pooling alone would gain."""
+    return images.channels_first(images.convolve(layer, images.channels_last(values)))
 
 
 def _is_plain_resnet(network: Layer) -> bool:

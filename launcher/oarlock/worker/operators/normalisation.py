@@ -55,6 +55,7 @@ def layer_norm(
     rate: float,
 ) -> tuple[Array, Backward]:
     """Of dropout(values, rate) + residual, or of the values alone."""
+    kernels.require_width(values, len(scale))
     epsilon, mask = float(layer._epsilon), Mask(values.shape, rate) if rate else None
     if residual is not None:
         values = mask.apply(values, residual) if mask else kernels.added(values, residual)
@@ -93,6 +94,7 @@ def normalise(layer: Layer, values: Tensor) -> Tensor:
 def _batch_norm(
     values: Array, scale: Array, shift: Array, *, layer: Layer
 ) -> tuple[Array, Backward]:
+    kernels.require_width(values, len(scale))
     stored, is_fixed = [view(layer._mean), view(layer._variance)], not layer.training
     mean, variance = stored if is_fixed else map(like, stored)
     settings = float(layer._epsilon), _SCALE_AND_SHIFT | _STORED_STATISTICS * is_fixed
@@ -127,9 +129,6 @@ def _as_image(values: Array) -> Array:
 
 def is_plain_batch_norm(layer: Layer) -> bool:
     """One with channels first, which uses its stored statistics exactly when it is not training."""
-    if type(layer) is nn.BatchNorm:
-        is_plain = not (layer._use_global_stats or layer._trainable_statistics)
-        return is_plain and layer._data_layout == "NCHW" and layer._act in (None, "relu")
     if type(layer) is not nn.BatchNorm2D or layer.weight is None or layer.bias is None:
         return False
     return layer._use_global_stats is None and layer._data_format == "NCHW"

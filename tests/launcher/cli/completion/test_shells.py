@@ -99,7 +99,7 @@ def offered(answers):
         ("--v", ["--version"]),
         ("show last ", ["--help", "--json"]),
         ("finetune --json recipe=mine --yes seed=1 -m dev", ["device="]),
-        ("finetune recipe=mine ru", ["run.name="]),
+        ("finetune recipe=mine ru", ["run.name=", "run.keep_checkpoints="]),
         ("finetune recipe=mine ra", [f"ranks.{one}=" for one in RANKS]),
         ("predict last --jsonl a mine/p", ["mine/points.txt"]),
         ("env shell paddlenlp -- python mine/p", ["mine/points.txt"]),
