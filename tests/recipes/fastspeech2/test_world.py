@@ -20,6 +20,13 @@ from tests.support.exports import exported, measured, session
 
 CLIP = FASTSPEECH2 / "sample/synthetic_01.flac"
 TEXT = "The little boat drifted past the old stone bridge."
+# The median pitch of one sentence, spoken fast, moves by 5% with the seed.
+SENTENCES = (
+    TEXT,
+    "We will all meet in the morning and learn a new song.",
+    "Nobody knew where the yellow wagon had gone.",
+    "A warm wind was blowing over the long green valley.",
+)
 
 
 def hertz(samples, rate=16000):
@@ -111,8 +118,8 @@ def test_speed_and_pitch_change_only_themselves(adapt, tmp_path, vocoder, tolera
 
     def length_and_pitch(**options):
         run.context.options = options
-        sound = predicted(run, TEXT, tmp_path)
-        return np.array([len(sound) - 0.3 * 16000, hertz(sound)])
+        sound = np.concatenate([predicted(run, one, tmp_path) for one in SENTENCES])
+        return np.array([len(sound) - 0.3 * 16000 * len(SENTENCES), hertz(sound)])
 
     own = length_and_pitch()
     for options, factors in (
