@@ -58,9 +58,9 @@ def test_stored_features_are_not_used_once_the_backbone_has_changed(tune, monkey
     phases = {"whole": {}, "head": {"frozen": ["backbone"]}}
     run = tune(train={"max_steps": 4, "phases": phases}, guards={"enabled": False})
     run.run(last="train").context.thread_pool.shutdown()
-    # The trial takes one image, and then a batch. Each phase loads one batch too many.
+    # The trial takes one image, two, and then a batch. Each phase loads one batch too many.
     ahead = sum(len(BatchOrder([1] * 27, 16, run.context.config.seed).at(n)) for n in (2, 4))
-    assert len(reads) == 2 * 27 + 17 + ahead
+    assert len(reads) == 2 * 27 + (1 + 2 + 16) + ahead
 
 
 def test_paddlehub_loads_the_result_and_answers_as_predict_does(tune, photos, tmp_path):
