@@ -33,6 +33,9 @@ recipe:
     minilm:
       description: all-MiniLM-L6-v2, a small English BERT; these weights are not ERNIE's
       huggingface: sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41
+    bert-base-chinese:
+      description: Google's Chinese BERT, 12 layers of 768; these weights are not ERNIE's
+      huggingface: google-bert/bert-base-chinese@8f23c25b06e129b6c986331a13d8d025a92cf0ea
     ernie-3.0-medium-zh:
       description: official, Chinese, 6 layers of 768
       urls:

@@ -177,7 +177,7 @@ def test_an_unreachable_host_fails_fast_and_files_can_be_put_in_by_hand(ner, mon
     started, finding = time.monotonic(), failure(NANO, ner)
     assert time.monotonic() - started < 5
     assert f"http://127.0.0.1:1{OFFICIAL}.pdparams" in finding.message
-    assert "Bases from another host: minilm." in finding.message
+    assert "Bases from another host: minilm, bert-base-chinese." in finding.message
     folder = fetching.locate(NANO, ner).folder
     assert (
         f"at {folder}/ernie_3.0_nano_zh.pdparams by hand, or name a mirror in OARLOCK_"
