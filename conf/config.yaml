@@ -68,5 +68,6 @@ tracking:
 run:
   name: null
   keep_checkpoints: false  # true keeps them after the run has finished
+  example: null  # the input in suggested commands and in the logged model; null takes a held-out one
 
 output: null  # a new or empty folder that gets a copy of the model

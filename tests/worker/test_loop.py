@@ -178,3 +178,15 @@ def test_a_run_that_is_cut_short_ends_with_the_same_weights(tiny, tmp_path, step
     assert resumed.series("train/loss").items() <= unbroken.series("train/loss").items()
     if how == "signal":
         assert list(resumed.series("train/loss")) == list(range(step + 1, 21))
+
+
+def test_progress_shows_no_score_until_the_trained_model_has_one(tiny, monkeypatch):
+    monkeypatch.setattr("oarlock.worker.sdk.context._PROGRESS_SECONDS", 0)
+    run = tiny(train={"max_steps": 4, "eval_every": 3, "phases": {"all": {}}}).run(last="train")
+    shown = [one["detail"] for one in run.events("progress") if one["detail"].startswith("all:")]
+    scores = run.series("dev/error")
+    assert [one.partition(", ")[2] for one in shown] == [
+        *["first dev/error at step 3"] * 2,
+        f"best dev/error {scores[3]:.3f}",
+        f"best dev/error {min(scores[3], scores[4]):.3f}",
+    ]

@@ -174,6 +174,7 @@ class Tracking:
 class RunSettings:
     name: str | None
     keep_checkpoints: bool = False
+    example: str | None = None
 
 
 @dataclass

@@ -68,6 +68,11 @@ class DataRead(_Stamp, _Understood):
     labels: list[str]
 
 
+class ExampleInput(_Stamp):
+    type: Literal["example"]
+    input: str
+
+
 class Fingerprints(_Stamp):
     type: Literal["fingerprints"]
     values: dict[str, str]
@@ -212,7 +217,7 @@ class Marker(_Stamp):
 
 Event = (
     Started | Ended | Stage | Prepared | DataRead | Fingerprints | Reported | Decision | Estimates
-    | Guarded | MicroBatch | OutOfMemory | PhaseBegun | Metrics | Results
+    | ExampleInput | Guarded | MicroBatch | OutOfMemory | PhaseBegun | Metrics | Results
     | CheckpointSaved | Weights | RankWeights | Copied | Judged
     | Progress | NeedsBase | Predicted | Answered | Order | Answer | Marker
 )  # fmt: skip

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 
 from oarlock.protocol.errors import INTERRUPTED_EXIT
-from oarlock.runs import lookup
+from oarlock.runs import example, lookup
 
 from .record import ReportData
 
@@ -41,7 +41,7 @@ def _of_run(record: ReportData) -> Iterator[tuple[str, list[str]]]:
     else:
         yield "It was started as", ["finetune", *overrides]
     if record.has_model:
-        yield "Predict", ["predict", name, record.job.config.recipe.example_input]
+        yield "Predict", ["predict", name, example.as_argument(record.run)]
         yield "Score new data", ["evaluate", name, "data.path=PATH"]
         yield "Find wrong labels", ["audit", name]
         yield "Export", ["export", name]

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from oarlock.reports import verdict
 from oarlock.reports.terminal import summary, text
+from oarlock.runs import example
 from oarlock.runs.comparison import noise
 from oarlock.runs.folder import Run
 
@@ -110,7 +111,6 @@ def _next_commands(ranking: Ranking, best: Trial | None) -> Iterator[Text]:
             continue
         run = Run(Path(folder))
         if trial is best and trial.result.model_dir:
-            example = run.read_job().config.recipe.example_input
-            yield summary.next_command("predict", run.handle, shlex.quote(example))
+            yield summary.next_command("predict", run.handle, shlex.quote(example.as_argument(run)))
         elif trial.result.status == "interrupted":
             yield summary.next_command("resume", run.handle)

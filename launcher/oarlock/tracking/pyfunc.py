@@ -17,7 +17,7 @@ from oarlock import __version__
 from oarlock.common import locations
 from oarlock.protocol.config import Recipe
 from oarlock.protocol.files import write_json, write_text
-from oarlock.runs import migrations, snapshot
+from oarlock.runs import example, migrations, snapshot
 from oarlock.runs.folder import Run
 
 # Logged models hold these names, so serving/ must keep reading them.
@@ -52,9 +52,9 @@ def assemble(run: Run, folder: Path, **identity: Any) -> None:
     (folder / "code").mkdir()
     shutil.copyfile(locations.PACKAGE / "serving" / "loader.py", folder / "code" / f"{LOADER}.py")
     _write_requirements(folder)
-    example = [recipe.predict_example or recipe.example_input]
-    write_json(folder / _EXAMPLE["artifact_path"], example)
-    write_json(folder / _EXAMPLE["serving_input_path"], {"inputs": example})
+    inputs = [example.as_request(run)]
+    write_json(folder / _EXAMPLE["artifact_path"], inputs)
+    write_json(folder / _EXAMPLE["serving_input_path"], {"inputs": inputs})
     facts = {
         "oarlock": __version__,
         "recipe": recipe.name,

@@ -61,3 +61,14 @@ def test_a_terminal_gets_a_live_line_with_the_time_left():
     display({"type": "stage", "name": "train", "status": "ran", "seconds": 3, "detail": "20 steps"})
     assert "20/100 steps, 1 min 20 s left, loss 1" in screen.getvalue()
     assert screen.getvalue().endswith("3.0 s  20 steps\n")
+
+
+def test_a_terminal_is_told_why_the_steps_pause():
+    screen = io.StringIO()
+    display = Display(
+        Console(file=screen, force_terminal=True, force_interactive=True, width=90, _environ={})
+    )
+    display(progress(0, 10))
+    display({"type": "scoring"})
+    display.clear()
+    assert "10/100 steps, scoring the dev set" in screen.getvalue()

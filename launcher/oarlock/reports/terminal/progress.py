@@ -58,6 +58,7 @@ class Display:
         self._live: Live | None = None
         self._spinner = Spinner("line")
         self._stage = ""
+        self._latest: Progress = {"type": "progress", "detail": ""}
         self._time_left = TimeLeft()
         self._last_logged = time.monotonic()
         self._pending: list[Finding] = []
@@ -95,7 +96,10 @@ class Display:
             self._console.print(stage_line(from_json(StageResult, event)))
             self._print(self._pending)
         elif event["type"] == "progress":
+            self._latest = event
             self._progress(event)
+        elif event["type"] == "scoring" and self._console.is_interactive:
+            self._progress({**self._latest, "detail": "scoring the dev set"})  # steps pause for it
         elif event["type"] == "phase":
             self._time_left = TimeLeft()  # one phase's pace says nothing of the next one's
             self._print(self._pending)  # training is long: say now what is known

@@ -9,7 +9,7 @@ from rich.text import Text
 from oarlock.protocol.config import Metric
 from oarlock.protocol.errors import INTERRUPTED_EXIT
 from oarlock.reports import scores, verdict, wording
-from oarlock.runs import lookup
+from oarlock.runs import example, lookup
 from oarlock.runs.folder import Run
 from oarlock.runs.result import Result
 
@@ -60,7 +60,7 @@ def of_run(result: Result) -> Iterator[Text]:
     elif lookup.is_copy(run):
         yield next_command("reproduce", run.handle)
     elif result.status == "ok" and result.model_dir:
-        yield next_command("predict", run.handle, shlex.quote(recipe.example_input))
+        yield next_command("predict", run.handle, shlex.quote(example.as_argument(run)))
     elif result.exit_status in _RESUMABLE and not is_evaluation:
         yield next_command("resume", run.handle)
 

@@ -41,13 +41,13 @@ def of_data(
     paths, own = map(Path, context.job.data.values()), [context.run.root, context.cache_dir]
     digests = of_files(context, users_files(opened, paths, own), opened)
     for example in (one for examples in given.values() for one in examples):
-        if files := _named_by(example.item):
+        if files := files_named_by(example.item):
             known = context.checked_files.of_example.setdefault(example.digest, [])
             known += of_files(context, files)
     return digests
 
 
-def _named_by(item: Any) -> list[Path]:
+def files_named_by(item: Any) -> list[Path]:
     members = item if isinstance(item, dict) else getattr(item, "__dict__", {})
     parts = item[:_MOST_PARTS] if isinstance(item, tuple | list) else [item, *members.values()]
     paths = (one for one in parts if isinstance(one, Path | str) and os.sep in str(one))

@@ -12,7 +12,7 @@ from oarlock.protocol.config import SHARED_STAGES
 from oarlock.protocol.errors import Refused, UsageError
 from oarlock.protocol.findings import error, note, warning
 from oarlock.protocol.job import Base
-from oarlock.worker.data import archives, fingerprints, splits, summary
+from oarlock.worker.data import archives, example_input, fingerprints, splits, summary
 from oarlock.worker.data.splits import Splits
 from oarlock.worker.data.text import reading_data
 from oarlock.worker.runtime import paddle_setup
@@ -49,6 +49,8 @@ class Preparation(Generic[Item]):
         context.report(*splits.duplicates(divided), *splits.leaks(divided))
         self._files["data"] = fingerprints.of_data(context, read, self._given)
         fingerprints.record(context, parts, self._files)
+        if example := example_input.choose(self._task, divided.dev):
+            context.channel.emit({"type": "example", "input": example})
         return self._announce(divided)
 
     def prepare(self, stage: str, *, stored_only: bool = False) -> tuple[str, str]:

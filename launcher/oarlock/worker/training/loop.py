@@ -119,9 +119,12 @@ class Trainer(Generic[Item]):
             finding = diagnosis.bad_batch(fault, batch, lambda one: self.stepper.run([one], step))
             raise Stopped(finding) from None
 
+    @property
+    def _eval_every(self) -> int:
+        return self.config.train.eval_every or self.stepper.order.steps_per_epoch
+
     def _score_if_due(self, progress: TrainingProgress) -> dict[str, float]:
-        every = self.config.train.eval_every or self.stepper.order.steps_per_epoch
-        if progress.step % every and progress.phase_step != self.stepper.phase.steps:
+        if progress.step % self._eval_every and progress.phase_step != self.stepper.phase.steps:
             return {}
         self.emit({"type": "scoring"})
         self.dev_latest = {}
@@ -144,6 +147,7 @@ class Trainer(Generic[Item]):
             raise KeyboardInterrupt
 
     def _start(self) -> TrainingProgress:
+        self.context.activity("scoring the dev set before training")
         with evaluation.stopping_on_nan(self.task, self.model, self.dev):
             before = evaluation.score(self.task, self.model, self.dev, outputs=self.dev_before)
         self.emit({"type": "metrics", "step": 0, "values": before})
@@ -203,9 +207,14 @@ class Trainer(Generic[Item]):
 
     def _show(self, progress: TrainingProgress, loss: float | None) -> None:
         left = sum(one.steps for one in self.stepper.plan[progress.phase :]) - progress.phase_step
-        best = progress.before if progress.best is None else progress.best
         step = "skipped" if loss is None else f"loss {loss:.3f}"
-        detail = f"{self.stepper.phase.name}: {step}, {self.config.recipe.metric.name} {best:.3f}"
+        metric, phase = self.config.recipe.metric.name, self.stepper.phase
+        if progress.best is None:  # the score of step 0 would look as if nothing were learnt
+            due = min(-progress.step % self._eval_every, phase.steps - progress.phase_step)
+            score = f"first {metric} at step {progress.step + due}"
+        else:
+            score = f"best {metric} {progress.best:.3f}"
+        detail = f"{phase.name}: {step}, {score}"
         self.context.progress(progress.step, progress.step + left, "steps", detail)
 
     def _save_as_good(self, progress: TrainingProgress) -> None:
