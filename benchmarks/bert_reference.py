@@ -59,14 +59,15 @@ def reference_logits(folder: Path, ids: list[int]) -> Any:
 
 def largest_difference(folder: Path) -> float:
     """Over `TEXTS`, which the recipe runs as one padded batch."""
-    from oarlock.worker import load_weights
-    from recipes.ernie_ner.model import checkpoint, network
+    from oarlock.worker import ernie, load_weights
+    from recipes.ernie_ner.model import checkpoint
     from recipes.ernie_ner.model.tagger import Tagger
     from recipes.ernie_ner.text import word_pieces
 
     base = checkpoint.read("", folder, lambda _: None)
-    tokenizer, model = network.create_tokenizer(base), network.create_model(base, base.labels)
-    load_weights(model, network.fit(base, model, base.labels, lambda _: None))
+    loaded = ernie.load(base, checkpoint.ARCHITECTURE, base.labels, lambda _: None)
+    tokenizer, model = loaded.tokenizer, loaded.model
+    load_weights(model, loaded.weights)
     model.eval()
     rows = [word_pieces.encode(text.split(), tokenizer).ids for text in TEXTS]
     ours = Tagger(tokenizer, 512, 0).logits(model, rows).numpy()

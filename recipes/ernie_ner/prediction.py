@@ -8,9 +8,9 @@ from typing import Any
 
 import paddle
 
-from oarlock.worker import Context, Refused, error, load_weights, read_json
+from oarlock.worker import Context, Refused, ernie, error, load_weights, read_json
 
-from .model import calibration, checkpoint, network
+from .model import calibration, checkpoint
 from .model.calibration import Calibration
 from .model.tagger import Tagger
 from .text import tags, word_pieces
@@ -29,11 +29,12 @@ class EntityPredictor:
         if "classifier.weight" not in tuned.tensors:  # as a base it would get a new one
             message = "the model has no head: classifier.weight is missing"
             raise Refused(error("missing-tensor", message, "Restore the folder.", tuned.files[0]))
-        self.model, self.labels = network.create_model(tuned, tuned.labels), tuned.labels
-        load_weights(self.model, network.fit(tuned, self.model, tuned.labels, lambda _: None))
+        loaded = ernie.load(tuned, checkpoint.ARCHITECTURE, tuned.labels, lambda _: None)
+        self.model, self.labels = loaded.model, tuned.labels
+        load_weights(self.model, loaded.weights)
         self.model.eval()
         windows = self.settings["max_length"], self.settings["overlap"]
-        self.tagger = Tagger(network.create_tokenizer(tuned), *windows)
+        self.tagger = Tagger(loaded.tokenizer, *windows)
         self.calibration = Calibration(**self.settings.get("calibration", {}))
         context.report(*self.calibration.findings())
 

@@ -14,15 +14,14 @@ from oarlock.worker import (
     Context,
     Example,
     Export,
-    Finding,
     Keyed,
     Preview,
-    Refused,
     Snapshot,
     Start,
     Suspect,
     Task,
     Tensors,
+    ernie,
     file_sha256,
     load_weights,
     note,
@@ -34,12 +33,13 @@ from oarlock.worker import (
 from . import auditing, views
 from .data import dataset, review
 from .data.dataset import Sentence
-from .model import calibration, checkpoint, coverage
+from .model import calibration, checkpoint
 from .model.calibration import Calibration
 from .scoring import Judged, judge, overall
 from .text import tags, word_pieces
 from .text.tags import EntitySpan
 from .text.word_pieces import IGNORED, Encoded
+from .text.words import word_offsets
 
 if TYPE_CHECKING:
     from .model.tagger import Tagger
@@ -111,28 +111,17 @@ class ErnieNerTask(Task[Any]):
 
     def check_base(self, base: Base) -> tuple[Sequence[Path], Sequence[str]]:
         found = checkpoint.read(base.name, Path(base.path), self.context.report)
-        from .model import network, packing
         from .model.tagger import Tagger
 
         labels, settings = tags.tag_set(self.types), self.context.config.task
-        faults: list[Finding] = []
-        try:
-            tokenizer = network.create_tokenizer(found, self.context.report)
-        except Refused as refusal:  # the tensors' faults are told in the same run
-            faults += refusal.findings
-        else:
-            limit = settings["max_unknown"]
-            self.context.report(*coverage.findings(self.training, tokenizer, limit))
-        try:
-            self.model = network.create_model(found, labels)
-            self.weights = network.fit(found, self.model, labels, self.context.report)
-        except Refused as refusal:
-            faults += refusal.findings
-        if faults:
-            raise Refused(*faults)
+        loaded = ernie.load(found, checkpoint.ARCHITECTURE, labels, self.context.report)
+        self.model, self.weights, tokenizer = loaded.model, loaded.weights, loaded.tokenizer
+        tokens = [token for example in self.training for token in example.item.tokens]
+        limit, file = settings["max_unknown"], self.training[0].file
+        self.context.report(*ernie.coverage_findings(tokens, tokenizer, limit, file, _words))
         self.tokenizer = Keyed([file_sha256(found.vocabulary), found.lower_case], tokenizer)
         longest = min(settings["max_length"], self.model.config.max_position_embeddings)
-        packed = packing.where_wanted(self.model, self.context)
+        packed = ernie.packed_if_wanted(self.model, self.context)
         self.tagger = Tagger(tokenizer, longest, settings["overlap"], self.context, packed)
         return found.files, list(self.weights)
 
@@ -295,3 +284,7 @@ class ErnieNerTask(Task[Any]):
             "missed": listed(set(sentence.spans) - set(found)),
             "false": listed(set(found) - set(sentence.spans)),
         }
+
+
+def _words(token: str) -> list[str]:
+    return [token[start:end] for start, end in word_offsets(token)]

@@ -1,6 +1,7 @@
 """The worker runs inside a recipe's environment. This module is all that a recipe may import.
 
 Importing it does not import Paddle. `from oarlock.worker import operators` does.
+`from oarlock.worker import ernie` gives the loading of an ERNIE or a BERT.
 """
 
 from oarlock.protocol.errors import Refused

@@ -11,7 +11,6 @@ from oarlock.worker import Array, BatchSpec, Context, Field, Tensors
 
 from ..text import word_pieces
 from ..text.word_pieces import IGNORED, Encoded, Window
-from .packing import Packed
 
 _SPECIAL_PIECES = 2  # [CLS] and [SEP]
 _PIECES_A_BATCH = 2048
@@ -23,7 +22,7 @@ class Tagger:
     max_length: int
     overlap: int
     context: Context | None = None  # of a run, which then keeps a batch that goes wrong
-    packed: Packed | None = None
+    packed: Any = None  # from `ernie.packed_if_wanted`
 
     def windows(self, encoded: Encoded) -> list[Window]:
         return word_pieces.windows(

@@ -8,9 +8,9 @@ from paddlenlp.transformers import ErnieConfig, ErnieModel, ErniePretrainedModel
 from safetensors.numpy import load_file, save_file
 
 from benchmarks.bert_reference import largest_difference
-from oarlock.worker import Refused
-from recipes.ernie_ner import upstream
-from recipes.ernie_ner.model import checkpoint, network
+from oarlock.worker import Refused, ernie
+from oarlock.worker.ernie import upstream
+from recipes.ernie_ner.model import checkpoint
 from tests.support import ROOT
 from tests.support.bert import write_bert
 from tests.support.worker import config_of
@@ -19,8 +19,7 @@ from tests.support.worker import config_of
 def load(folder, name="", labels=("O", "B-CITY", "I-CITY")):
     findings = []
     base = checkpoint.read(name, folder, findings.append)
-    network.create_tokenizer(base)
-    weights = network.fit(base, network.create_model(base, labels), labels, findings.append)
+    weights = ernie.load(base, checkpoint.ARCHITECTURE, labels, findings.append).weights
     return weights, {finding.code: finding.message for finding in findings}
 
 
@@ -37,9 +36,9 @@ def test_a_converted_bert_gives_the_logits_of_an_independent_one(tmp_path):
 def test_a_base_that_claims_case_but_has_no_capitals_gets_lower_case(bert):
     (bert / "tokenizer_config.json").write_text('{"do_lower_case": false}')
     assert "base-lower-case" in load(bert)[1]
-    assert network.create_tokenizer(checkpoint.read("", bert, print)).tokenize("A") == ["a"]
+    assert ernie.create_tokenizer(checkpoint.read("", bert, print)).tokenize("A") == ["a"]
     (bert / "vocab.txt").write_text((bert / "vocab.txt").read_text().replace("\nz\n", "\nA\n"))
-    assert network.create_tokenizer(checkpoint.read("", bert, print)).tokenize("A") == ["A"]
+    assert ernie.create_tokenizer(checkpoint.read("", bert, print)).tokenize("A") == ["A"]
 
 
 def test_distilbert_s_names_and_old_norm_names_give_the_same_tensors(bert):

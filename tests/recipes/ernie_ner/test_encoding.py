@@ -3,7 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from recipes.ernie_ner.model import checkpoint, network
+from oarlock.worker import ernie
+from recipes.ernie_ner.model import checkpoint
 from recipes.ernie_ner.text import tags, viterbi, word_pieces
 from recipes.ernie_ner.text.tags import EntitySpan
 from recipes.ernie_ner.text.words import word_offsets
@@ -17,7 +18,7 @@ def test_words_keep_their_place_in_mixed_text():
 
 
 def test_labels_follow_their_tokens_through_pieces_and_dropped_characters(bert):
-    tokenizer = network.create_tokenizer(checkpoint.read("", bert, print))
+    tokenizer = ernie.create_tokenizer(checkpoint.read("", bert, print))
     encoded = word_pieces.encode(["ab", "\u200b", "北京", " ", "[SEP]"], tokenizer)
     labels = word_pieces.piece_labels(encoded, [EntitySpan(2, 4, "X")], ["X"])
     pieces = "a ##b [UNK] 北 京 [UNK] [ s ##e ##p ]"
@@ -26,7 +27,7 @@ def test_labels_follow_their_tokens_through_pieces_and_dropped_characters(bert):
 
 
 def test_o_on_a_handle_says_nothing_of_the_name_in_it(bert):
-    tokenizer = network.create_tokenizer(checkpoint.read("", bert, print), print)
+    tokenizer = ernie.create_tokenizer(checkpoint.read("", bert, print), print)
     encoded = word_pieces.encode(["@a", "#b", "a-b"], tokenizer)
     assert word_pieces.piece_labels(encoded, [EntitySpan(1, 2, "X")], ["X"]) == [
         0,

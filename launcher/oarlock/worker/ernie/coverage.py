@@ -1,34 +1,38 @@
 """How much of the data a base's vocabulary can spell."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
-from oarlock.worker import Example, Finding, error, warning
-
-from ..data.dataset import Sentence
-from ..text.words import word_offsets
+from oarlock.protocol.findings import Finding, error, warning
 
 _NOTABLE_SHARE = 0.05
 _MOST_PIECES_A_WORD = 3.5
-_SAMPLED_TOKENS = 20000
+_SAMPLED_CHARACTERS = 100_000
 _SHOWN = 8
 _FIX = "Name a base for the data's language in model.base."
 
 
-def findings(
-    examples: Sequence[Example[Sentence]], tokenizer: Any, limit: float
+def coverage_findings(
+    texts: Sequence[str],
+    tokenizer: Any,
+    limit: float,
+    file: Path,
+    split_words: Callable[[str], Iterable[str]] | None = None,
 ) -> Iterator[Finding]:
-    """Marks and emoji are not counted: no base knows them all."""
-    tokens = [token for example in examples for token in example.item.tokens]
-    sample = tokens[:: len(tokens) // _SAMPLED_TOKENS + 1]
-    cut = (token[start:end] for token in sample for start, end in word_offsets(token))
-    words = Counter(word for word in cut if word[0].isalpha())
+    """Report words that the vocabulary lacks. A share above `limit` is an error.
+
+    Marks and emoji are not counted: no base knows them all.
+    """
+    split_words = split_words or tokenizer.basic_tokenizer.tokenize
+    sample = texts[:: sum(map(len, texts)) // _SAMPLED_CHARACTERS + 1]
+    words = Counter(word for text in sample for word in split_words(text) if word[0].isalpha())
     if not words:
         return
     pieces = {word: tokenizer.tokenize(word) for word in words}
     unknown = Counter({one: n for one, n in words.items() if tokenizer.unk_token in pieces[one]})
-    share, file = unknown.total() / words.total(), examples[0].file
+    share = unknown.total() / words.total()
     if share > min(limit, _NOTABLE_SHARE):
         shown = " ".join(word[:20] for word, _ in unknown.most_common(_SHOWN))
         message = (

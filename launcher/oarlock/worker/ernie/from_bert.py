@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from oarlock.worker import Refused, Tensors, error
+from oarlock.protocol.errors import Refused
+from oarlock.protocol.findings import error
+from oarlock.worker.weights.tensors import Tensors
 
 FAMILIES = ("bert", "distilbert", "electra", "ernie")
 
@@ -99,7 +101,7 @@ def differences(
 
 
 def with_ernie_names(tensors: Tensors, *, foreign: bool) -> Tensors:
-    """Any checkpoint's names as `ErnieForTokenClassification` has them."""
+    """Any checkpoint's names as PaddleNLP's models with a head have them."""
     converted = {}
     for original, values in tensors.items():
         name = re.sub(rf"^({'|'.join(FAMILIES)})\.", "", original)

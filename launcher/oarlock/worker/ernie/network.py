@@ -1,28 +1,19 @@
-"""PaddleNLP's model and tokenizer, holding exactly what a checkpoint has."""
+"""PaddleNLP's model, holding exactly what a checkpoint has."""
 
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from paddlenlp.transformers import ErnieConfig, ErnieForTokenClassification, ErnieTokenizer
 
-from oarlock.worker import (
-    Finding,
-    Refused,
-    Tensors,
-    blank_weights,
-    error,
-    fit_tensors,
-    note,
-    relabelled,
-    warning,
-    weights_of,
-)
+from oarlock.protocol.errors import Refused
+from oarlock.protocol.findings import Finding, error, note
+from oarlock.worker.upstream import blank_weights
+from oarlock.worker.weights.heads import relabelled
+from oarlock.worker.weights.tensors import Tensors, fit_tensors, weights_of
 
-from .. import upstream
-from ..text import tags
-from .checkpoint import BaseCheckpoint
+from . import upstream
+from .checkpoint import Checkpoint
 
 _HEAD = {"classifier.weight": 1, "classifier.bias": 0}  # the axis that the labels lie on
 _POOLER = "ernie.pooler."  # only sentence-level tasks read it
@@ -34,50 +25,20 @@ _LEFTOVER = re.compile(
 _CHEAP_SIZE = 150_000_000  # weights; up to here, building the model names each tensor that is wrong
 
 
-def create_tokenizer(
-    base: BaseCheckpoint, report: Callable[[Finding], None] = lambda _: None
-) -> Any:
-    fix, file = "Use the vocab.txt that this model was trained with.", base.vocabulary
-    try:
-        tokenizer = ErnieTokenizer(str(file), do_lower_case=base.lower_case)
-    except (ValueError, AssertionError, KeyError, OSError):  # upstream's ways of finding no [UNK]
-        message = "the vocabulary is not UTF-8, or lacks [UNK]"
-        raise Refused(error("bad-base", message, fix, file)) from None
-    known = tokenizer.vocab.token_to_idx
-    if absent := [token for token in ("[CLS]", "[SEP]", "[PAD]") if token not in known]:
-        message = f"the vocabulary lacks {absent[0]}"
-        message += ": it begins with a byte order mark" * (f"\ufeff{absent[0]}" in known)
-        raise Refused(error("bad-base", message, fix, file))
-    config = ErnieConfig(**base.settings)
-    entries, rows = max(known.values()) + 1, config.vocab_size
-    message = f"the vocabulary has {entries} entries, and the model {rows}"
-    # Official tables have a few spare rows. An id past the table would read stray memory.
-    if not 0.9 * rows <= entries <= rows:
-        raise Refused(error("bad-base", message, fix, file))
-    if entries < rows and not base.is_official:
-        message += "\nThat is harmless if the table was padded, but not if lines were lost."
-        report(warning("base-vocabulary", message, fix, file))
-    if known["[PAD]"] != config.pad_token_id:
-        message = (
-            f"[PAD] is entry {known['[PAD]']}, but pad_token_id is {config.pad_token_id}\n"
-            "Paddle reads that row as zeros, whichever piece it is."
-        )
-        report(warning("base-vocabulary", message, fix, file))
-    return tokenizer
-
-
-def create_model(base: BaseCheckpoint, labels: Sequence[str]) -> Any:
+def create_model(base: Checkpoint, architecture: str, labels: Sequence[str]) -> Any:
+    """An instance of the PaddleNLP class named `architecture`, whose weights are zeros."""
+    library = upstream.transformers()
     by_id = dict(enumerate(labels))
     by_name = {label: number for number, label in by_id.items()}
     fix, folder = "Use the config that these weights were trained with.", base.files[0].parent
     try:
-        config = ErnieConfig(**base.settings, id2label=by_id, label2id=by_name)
+        config = library.ErnieConfig(**base.settings, id2label=by_id, label2id=by_name)
         wanted, held = _rough_size(config), sum(one.size for one in base.tensors.values())
         if wanted > 2 * held + _CHEAP_SIZE or config.num_hidden_layers > len(base.tensors) + 100:
             message = f"the config asks for about {wanted:,} weights, and the file holds {held:,}"
             raise Refused(error("bad-base", message, fix, folder))
         with blank_weights():
-            return ErnieForTokenClassification(config)
+            return getattr(library, architecture)(config)
     except (ValueError, AssertionError, TypeError) as problem:
         message = f"ERNIE cannot be built from the config\n{problem}"
         raise Refused(error("bad-base", message, fix, folder)) from None
@@ -91,8 +52,8 @@ def _rough_size(config: Any) -> int:
     return int(config.hidden_size * (rows + config.num_hidden_layers * layer))
 
 
-def fit(
-    base: BaseCheckpoint, model: Any, labels: Sequence[str], report: Callable[[Finding], None]
+def fit_weights(
+    base: Checkpoint, model: Any, labels: Sequence[str], report: Callable[[Finding], None]
 ) -> Tensors:
     """The model's starting weights. Only the head and the pooler may be new."""
     expected, file = weights_of(model), base.files[0]
@@ -106,12 +67,12 @@ def fit(
     absent = [name for name in expected if name.startswith(_POOLER) and name not in found]
     body = {name: one for name, one in expected.items() if name not in (*absent, *_HEAD)}
     old_head = {name: base.tensors[name] for name in _HEAD if name in base.tensors}
-    if old_head and any(map(tags.parse, base.labels)):
+    if old_head and base.labels:
         found |= old_head
         body |= {
             name: np.zeros((*expected[name].shape[:-1], len(base.labels)), "f4") for name in _HEAD
         }
-    else:  # its labels are unknown, or are not tags
+    else:  # its labels are unknown
         unused += old_head
     weights, migrations = fit_tensors(found, body, file)
     old_head = {name: weights[name] for name in _HEAD if name in weights}

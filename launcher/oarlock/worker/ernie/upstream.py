@@ -6,6 +6,16 @@ Each has a test in tests/recipes/ernie_ner/test_checkpoint.py.
 import re
 from typing import Any
 
+from oarlock.worker.upstream import defer_packages
+
+
+def transformers() -> Any:
+    """Import `paddlenlp.transformers` without PaddleNLP's server, data sets and task flows."""
+    defer_packages("paddlenlp", "paddlenlp.data")
+    import paddlenlp.transformers
+
+    return paddlenlp.transformers
+
 
 def official_settings(name: str) -> dict[str, Any] | None:
     """An official base's config, which is in PaddleNLP's source and not among its downloads.
@@ -13,10 +23,8 @@ def official_settings(name: str) -> dict[str, Any] | None:
     `from_pretrained` would find it too, but would download on its own, unpickle freely, and
     train random weights after a warning when the names don't match.
     """
-    from paddlenlp.transformers import ErnieConfig
-
-    settings: dict[str, Any] | None = ErnieConfig.pretrained_init_configuration.get(name)
-    return settings
+    known: dict[str, dict[str, Any]] = transformers().ErnieConfig.pretrained_init_configuration
+    return known.get(name)
 
 
 def is_surplus_layer(tensor: str, layers: int) -> bool:

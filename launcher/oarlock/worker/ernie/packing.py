@@ -1,4 +1,7 @@
-"""On a CPU, run a batch's rows end to end as one, so that no work goes into padding."""
+"""On a CPU, run a batch's rows end to end as one, so that no work goes into padding.
+
+This module imports Paddle.
+"""
 
 from functools import partial
 from typing import Any
@@ -6,7 +9,8 @@ from typing import Any
 import numpy as np
 import paddle
 
-from oarlock.worker import Array, Context, Tensors, operators
+from oarlock.worker import operators
+from oarlock.worker.weights.tensors import Array, Tensors
 
 
 class Packed:
@@ -61,7 +65,3 @@ class Packed:
         rate = layer.dropout if layer.training else 0
         attended = operators.attention(query, key, value, layer.num_heads, self._spans, rate)
         return layer.out_proj(attended)
-
-
-def where_wanted(model: Any, context: Context) -> Packed | None:
-    return Packed(model) if operators.are_wanted(context) else None

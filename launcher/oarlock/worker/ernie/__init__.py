@@ -1,0 +1,22 @@
+"""Load an ERNIE, or a BERT in its architecture, for any recipe in the paddlenlp environment.
+
+Importing this does not import Paddle, so a recipe can use it at the top of its task.
+"""
+
+from .checkpoint import Checkpoint, read_checkpoint
+from .coverage import coverage_findings
+from .loading import Pretrained, load, packed_if_wanted
+from .network import create_model, fit_weights
+from .tokenizer import create_tokenizer
+
+__all__ = [
+    "Checkpoint",
+    "Pretrained",
+    "coverage_findings",
+    "create_model",
+    "create_tokenizer",
+    "fit_weights",
+    "load",
+    "packed_if_wanted",
+    "read_checkpoint",
+]
