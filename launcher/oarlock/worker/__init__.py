@@ -71,6 +71,7 @@ from .sdk.task import Snapshot, Start, Task
 from .upstream import blank_weights, defer_packages
 from .weights.heads import relabelled
 from .weights.pickles import read_parameters, read_pickle, stored_array
+from .weights.shards import find_weights, read_weights
 from .weights.tensors import Array, Tensors, fit_tensors, load_weights, read_safetensors, weights_of
 
 __all__ = [
@@ -133,6 +134,7 @@ __all__ = [
     "file_sha256",
     "files_below",
     "find_separator",
+    "find_weights",
     "fit_tensors",
     "fold_numbers",
     "folder_entries",
@@ -165,6 +167,7 @@ __all__ = [
     "read_pickle",
     "read_safetensors",
     "read_table",
+    "read_weights",
     "readable_names",
     "relabelled",
     "save_spectrogram",

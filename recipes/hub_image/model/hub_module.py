@@ -123,9 +123,7 @@ def _source(path: Path) -> Path:
             f"It holds several: {', '.join(one.name for one in inner)}. Give one."
         )
     if not inner and (path / "config.json").is_file():
-        raise UnsupportedModule(
-            "It has no model.safetensors, the only form of weights that is read."
-        )
+        raise UnsupportedModule("It has no model.safetensors, whole or as shards with their index.")
     if not inner:
         raise UnsupportedModule(
             "The folder has no module.py; static-graph modules cannot be trained."

@@ -12,8 +12,9 @@ from oarlock.worker import (
     Refused,
     Tensors,
     error,
+    find_weights,
     note,
-    read_safetensors,
+    read_weights,
     write_json,
 )
 
@@ -26,13 +27,14 @@ _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
 
 
 def is_at(folder: Path) -> bool:
-    return (folder / _CONFIG).is_file() and (folder / _WEIGHTS).is_file()
+    return (folder / _CONFIG).is_file() and bool(find_weights(folder, _WEIGHTS))
 
 
 def wrap(source: Path, folder: Path, report: Callable[[Finding], None]) -> list[Path]:
     """Write the module into `folder`, and return the files that it was made from."""
-    config, weights = configs.read(source / _CONFIG), source / _WEIGHTS
-    settings, stored = config.preprocessing, read_safetensors(weights)
+    config = configs.read(source / _CONFIG)
+    weights = find_weights(source, _WEIGHTS) or source / _WEIGHTS
+    settings, (stored, weight_files) = config.preprocessing, read_weights(weights)
     if config.transformer is None:
         code, (tensors, unused) = "timm_module.py", resnet_weights.converted(stored)
     else:
@@ -52,7 +54,7 @@ def wrap(source: Path, folder: Path, report: Callable[[Finding], None]) -> list[
     (folder / names.LABEL_LIST).write_bytes("".join(f"{one}\n" for one in labels).encode())
     with (folder / "model.pdparams").open("wb") as stream:
         pickle.dump(tensors, stream, protocol=4)
-    return [weights, *config.files]
+    return [*weight_files, *config.files]
 
 
 def _labels(config: configs.Config, tensors: Tensors) -> list[str]:

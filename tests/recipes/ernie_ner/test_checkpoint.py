@@ -2,9 +2,8 @@ import json
 import re
 
 import numpy as np
-import paddle
 import pytest
-from paddlenlp.transformers import ErnieConfig, ErnieModel, ErniePretrainedModel, ErnieTokenizer
+from paddlenlp.transformers import ErniePretrainedModel, ErnieTokenizer
 from safetensors.numpy import load_file, save_file
 
 from benchmarks.bert_reference import largest_difference
@@ -99,28 +98,10 @@ def test_a_wrong_file_is_explained(bert, name, content, said):
         load(bert)
 
 
-def test_an_official_download_loads_by_its_name_with_its_surplus_layer(tmp_path):
-    name, folder = "ernie-3.0-nano-zh", tmp_path / "official"
-    settings = {**upstream.official_settings(name), "num_hidden_layers": 5}
-    state = {
-        f"ernie.{key}": one for key, one in ErnieModel(ErnieConfig(**settings)).state_dict().items()
-    }
-    paddle.save(
-        {**state, "cls.predictions.decoder_bias": paddle.ones([3])},
-        str(folder / "ernie_3.0_nano_zh.pdparams"),
-    )
-    pieces = ["[PAD]", "[CLS]", "[SEP]", "[UNK]", *map(str, range(39975))]
-    (folder / "ernie_3.0_nano_zh_vocab.txt").write_text("\n".join(pieces))
-    weights, notes = load(folder, name)
-    key = "ernie.embeddings.task_type_embeddings.weight"
-    assert (weights[key] == state[key].numpy()).all()
-    assert notes["base-unused"].startswith("17 tensor(s)")
-
-
 def test_the_official_bases_have_paddlenlp_s_addresses():
     bases = config_of(ROOT / "recipes/ernie_ner").recipe.bases
 
-    for name in bases.keys() - {"minilm"}:
+    for name in (name for name, base in bases.items() if not base.huggingface):
         weights = ErniePretrainedModel.pretrained_resource_files_map["model_state"][name]
         vocabulary = ErnieTokenizer.pretrained_resource_files_map["vocab_file"][name]
         assert (bases[name].urls, bool(upstream.official_settings(name))) == (

@@ -15,6 +15,7 @@ from recipes.hub_image.model import configs, from_base, hub_module, preprocessin
 from recipes.hub_image.pixels import images
 from tests.support import ROOT
 from tests.support.exports import exported, measured
+from tests.support.shards import write_shards
 from tests.support.worker import config_of
 
 
@@ -157,3 +158,13 @@ def test_a_tensor_with_no_place_is_refused(tune, bases):
     with pytest.raises(Refused) as raised:
         hub_module.read(file.parent, tune().context)
     assert [one.code for one in raised.value.findings] == ["unused-tensor"]
+
+
+def test_shards_give_the_same_weights_as_one_file(tune, bases):
+    file = bases / "vit/model.safetensors"
+    whole = hub_module.read(file.parent, tune().context).weights
+    shards = write_shards(file.parent, file.name, load_file(file), save_file)
+    file.unlink()
+    module = hub_module.read(file.parent, tune().context)
+    np.testing.assert_equal(module.weights, whole)
+    assert set(shards) < set(module.files)

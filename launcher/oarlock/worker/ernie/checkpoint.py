@@ -1,6 +1,7 @@
 """Read a base's folder: PaddleNLP's layout, an official download, or Hugging Face's."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,14 +11,18 @@ from oarlock.protocol.errors import Refused
 from oarlock.protocol.findings import Finding, error, note, warning
 from oarlock.protocol.folders import is_clutter
 from oarlock.worker.data.text import read_lines
-from oarlock.worker.weights.pickles import read_parameters
-from oarlock.worker.weights.tensors import Tensors, read_safetensors
+from oarlock.worker.weights.shards import INDEX_SUFFIX, find_weights, read_weights
+from oarlock.worker.weights.tensors import Tensors
 
 from . import from_bert, upstream
 
 _WEIGHT_SUFFIXES = (".pdparams", ".safetensors")
+_SHARD = re.compile(r"(?P<stem>.+)-\d+-of-\d+(?P<suffix>\.\w+)")
 _UNREADABLE_WEIGHTS = ("pytorch_model*.bin", "*.pt", "*.h5", "*.onnx", "*.pdiparams", "*.ckpt*")
-_NEEDS = "It needs config.json, vocab.txt, and model_state.pdparams or model.safetensors."
+_NEEDS = (
+    "It needs config.json, vocab.txt, and model_state.pdparams or model.safetensors. "
+    "An official ERNIE needs only its two downloads, under the names that they came with."
+)
 _RESTORE = "Restore the file from the original model."
 
 
@@ -28,16 +33,21 @@ class Checkpoint:
     labels: list[str]  # of its own head, if it has one
     vocabulary: Path
     lower_case: bool
-    is_official: bool
+    is_official: bool  # known by its name, with the config that PaddleNLP has for it
     files: list[Path]  # the weights first
 
 
 def read_checkpoint(name: str, path: Path, report: Callable[[Finding], None]) -> Checkpoint:
     folder = path if path.is_dir() else path.parent
     weights = _weights_file(path, folder)
-    vocabulary = _first(folder, "vocab.txt", "*vocab.txt")
     config_file = _first(folder, "config.json", "model_config.json")
-    official = None if config_file else upstream.official_settings(name)
+    official, vocabularies = None, ["vocab.txt", "*vocab.txt"]
+    if not config_file:
+        if weights and not upstream.official_settings(name):
+            name = upstream.official_name(weights) or name
+        official = upstream.official_settings(name)
+        vocabularies.insert(0, upstream.official_vocabulary(name))
+    vocabulary = _first(folder, *vocabularies)
     config = _config(config_file) if config_file else dict(official or {})
     # Another architecture lacks vocab.txt too, which would be the less useful thing to say.
     settings = from_bert.settings_of(config, config_file or folder)
@@ -48,7 +58,7 @@ def read_checkpoint(name: str, path: Path, report: Callable[[Finding], None]) ->
             message += f"\n{other.name} is in a form that Oarlock cannot read."
         raise Refused(error("incomplete-base", message, _NEEDS, folder))
 
-    tensors = (read_safetensors if weights.suffix == ".safetensors" else read_parameters)(weights)
+    tensors, weight_files = read_weights(weights)
     foreign = from_bert.is_foreign(tensors)
     if foreign:
         family = config.get("model_type") or "bert"
@@ -75,24 +85,35 @@ def read_checkpoint(name: str, path: Path, report: Callable[[Finding], None]) ->
         vocabulary=vocabulary,
         lower_case=lower_case,
         is_official=bool(official),
-        files=[file for file in (weights, vocabulary, config_file, tokenizer_file) if file],
+        files=[*weight_files, *filter(None, (vocabulary, config_file, tokenizer_file))],
     )
 
 
 def _weights_file(path: Path, folder: Path) -> Path | None:
-    if path.suffix in _WEIGHT_SUFFIXES and not path.is_dir():
-        return path
+    """The file that holds the weights, or the index of their shards."""
+    if path != folder and path.name.endswith((*_WEIGHT_SUFFIXES, INDEX_SUFFIX)):
+        return _index_if_shard(path)
     if path != folder and path.suffix not in (".json", ".txt"):
         message = "this is neither a .pdparams nor a .safetensors file"
         raise Refused(error("unsupported-base", message, _NEEDS, path))
-    if usual := _first(folder, "model_state.pdparams", "model.safetensors"):
+    if usual := find_weights(folder, "model_state.pdparams", "model.safetensors"):
         return usual
     files = _matching(folder, *(f"*{suffix}" for suffix in _WEIGHT_SUFFIXES))
+    files = list(dict.fromkeys(map(_index_if_shard, files)))
     if len(files) > 1:
         message = f"the base has several files of weights: {', '.join(one.name for one in files)}"
-        fix = "Give one of them in model.base. If they are shards, save the model as one file."
-        raise Refused(error("ambiguous-base", message, fix, folder))
+        raise Refused(error("ambiguous-base", message, "Give one of them in model.base.", folder))
     return files[0] if files else None
+
+
+def _index_if_shard(file: Path) -> Path:
+    if not (shard := _SHARD.fullmatch(file.name)):
+        return file
+    index = file.with_name(f"{shard['stem']}{shard['suffix']}{INDEX_SUFFIX}")
+    if not index.is_file():
+        message = f"the weights are in shards, but the base has no {index.name}"
+        raise Refused(error("incomplete-base", message, "Put that file beside them.", file.parent))
+    return index
 
 
 def _matching(folder: Path, *patterns: str) -> list[Path]:

@@ -19,7 +19,7 @@ _HEAD = {"classifier.weight": 1, "classifier.bias": 0}  # the axis that the labe
 _POOLER = "ernie.pooler."  # only sentence-level tasks read it
 # What pre-training and other tasks leave in a checkpoint.
 _LEFTOVER = re.compile(
-    r"(cls|lm_head|mlm\w*|qa_outputs|pre_classifier|vocab_\w+|\w+_predictions)[._]"
+    r"(cls|lm_head|mlm\w*|qa_outputs|linear_(start|end)|pre_classifier|vocab_\w+|\w+_predictions)[._]"
     r"|classifier\.(dense|out_proj)\.|.*\.(position|token_type)_ids$"
 )
 _CHEAP_SIZE = 150_000_000  # weights; up to here, building the model names each tensor that is wrong
@@ -58,11 +58,8 @@ def fit_weights(
     """The model's starting weights. Only the head and the pooler may be new."""
     expected, file = weights_of(model), base.files[0]
     layers = model.config.num_hidden_layers
-    unused = [
-        name
-        for name in base.tensors
-        if _LEFTOVER.match(name) or (base.is_official and upstream.is_surplus_layer(name, layers))
-    ]
+    unused = [name for name in base.tensors if _LEFTOVER.match(name)]
+    unused += upstream.surplus_layers(base.tensors, base.settings, named=base.is_official)
     found = {name: one for name, one in base.tensors.items() if name not in (*unused, *_HEAD)}
     absent = [name for name in expected if name.startswith(_POOLER) and name not in found]
     body = {name: one for name, one in expected.items() if name not in (*absent, *_HEAD)}

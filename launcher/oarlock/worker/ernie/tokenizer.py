@@ -29,7 +29,7 @@ def create_tokenizer(base: Checkpoint, report: Callable[[Finding], None] = lambd
     # Official tables have a few spare rows. An id past the table would read stray memory.
     if not 0.9 * rows <= entries <= rows:
         raise Refused(error("bad-base", message, fix, file))
-    if entries < rows and not base.is_official:
+    if entries < rows and not (base.is_official or upstream.is_official_padding(entries, rows)):
         message += "\nThat is harmless if the table was padded, but not if lines were lost."
         report(warning("base-vocabulary", message, fix, file))
     if known["[PAD]"] != config.pad_token_id:
