@@ -3,7 +3,7 @@ MAKEFLAGS += --no-print-directory
 PYTHON ?= python3
 
 # Users' text reaches the command as typed: neither make nor the shell may expand it.
-unexport RECIPE DATA BASE ARGS RUN EXTRAS OUT ONLY ROUNDS
+unexport RECIPE DATA BASE CONFIG ARGS RUN EXTRAS OUT ONLY ROUNDS
 quote = '$(subst ','\'',$(1))'
 option = $(if $(value $(2)),$(call quote,$(1)=$(value $(2))))
 
@@ -15,8 +15,12 @@ MOVED := $(shell { tr '\0' ' ' </proc/$$PPID/cmdline || ps -o args= -p $$PPID; }
 	| grep -E ' (-[a-z]*C|--directory)')
 HERE := $(call quote,$(if $(and $(MOVED),$(value PWD)),$(value PWD),.))
 
-OVERRIDES = $(call option,recipe,RECIPE) $(call option,data.path,DATA) \
-	$(call option,model.base,BASE) $(call option,--args,ARGS)
+# The command decides what to do with the other variables that were typed, so that none is dropped.
+TYPED = $(sort $(foreach name,$(.VARIABLES),$(if $(findstring command,$(origin $(name))),$(name))))
+OTHERS = $(filter-out RECIPE DATA BASE CONFIG ARGS EXTRAS $(if $(filter reproduce,$@),RUN),$(TYPED))
+OVERRIDES = $(if $(filter CONFIG,$(TYPED)),$(call option,--config,CONFIG)) \
+	$(call option,recipe,RECIPE) $(call option,data.path,DATA) $(call option,model.base,BASE) \
+	$(foreach name,$(OTHERS),$(call quote,--make=$(name)=$(value $(name)))) $(call option,--args,ARGS)
 test_inside = cd $(ROOT) && .venv/bin/oarlock env shell $(1) -- python scripts/pytest_inside.py $(2)
 check = cd $(ROOT) && .venv/bin/pytest -m check --capture=no --verbose tests/checks/test_$(1).py
 LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.10
@@ -41,7 +45,7 @@ SLOW_WORKER := test_exporting.py test_resuming.py
 .PHONY: check-reproduction bench-quality bench-guards bench-audit
 
 help:
-	@echo 'make finetune RECIPE=name [DATA=path] [BASE=name] [ARGS="overrides"]'
+	@echo 'make finetune RECIPE=name [DATA=path] [BASE=name] [CONFIG=file] [ARGS="overrides"]'
 	@echo 'make check     the same, but only what comes before training'
 	@echo 'make reproduce RUN=id [DATA=path] [ARGS="overrides"]'
 	@echo 'make install   put the command at .venv/bin/oarlock; EXTRAS="optuna ray slurm" adds these'

@@ -2,7 +2,9 @@
 
 from oarlock import launch
 from oarlock.common.observer import Observer
-from oarlock.config.composition import Composed, compose_config
+from oarlock.config import config_file
+from oarlock.config.composition import compose_config
+from oarlock.config.overrides import Override
 from oarlock.runs.comparison.verdicts import TOLERANCE
 from oarlock.runs.result import Result
 
@@ -21,9 +23,10 @@ from .arguments import (
 
 
 def finetune(
-    recipe: PathLike | None,
+    recipe: PathLike | None = None,
     overrides: Overrides = (),
     *,
+    config: PathLike | None = None,
     data: PathLike | None = None,
     base: RunLike | None = None,
     config_dir: PathLike | None = None,
@@ -35,7 +38,8 @@ def finetune(
     """Check, prepare, train, evaluate and package. Without `data`, the recipe's sample is used."""
 
     def work(observer: Observer) -> Result:
-        composed = _composed(recipe, overrides, data, base, config_dir)
+        given = _settings(recipe, overrides, data, base, config, config_dir, observer)
+        composed = compose_config(given, path_of(config_dir))
         return launch.finetune(
             composed, stage=stage, stop_stage=stop_stage, ask=asking(yes), observer=observer
         )
@@ -44,9 +48,10 @@ def finetune(
 
 
 def check(
-    recipe: PathLike | None,
+    recipe: PathLike | None = None,
     overrides: Overrides = (),
     *,
+    config: PathLike | None = None,
     data: PathLike | None = None,
     base: RunLike | None = None,
     config_dir: PathLike | None = None,
@@ -57,7 +62,8 @@ def check(
     """Everything before training. With `data_only`, it only reads the data."""
 
     def work(observer: Observer) -> Result:
-        composed = _composed(recipe, overrides, data, base, config_dir)
+        given = _settings(recipe, overrides, data, base, config, config_dir, observer)
+        composed = compose_config(config_file.without_hydra(given), path_of(config_dir))
         return launch.check(composed, data_only=data_only, ask=asking(yes), observer=observer)
 
     return outcome(progress, work)
@@ -95,12 +101,15 @@ def reproduce(
     return outcome(progress, work)
 
 
-def _composed(
+def _settings(
     recipe: PathLike | None,
     overrides: Overrides,
     data: PathLike | None,
     base: RunLike | None,
+    config: PathLike | None,
     config_dir: PathLike | None,
-) -> Composed:
+    observer: Observer,
+) -> list[Override]:
     named = {"recipe": recipe, "data.path": data, "model.base": base}
-    return compose_config(overrides_of(overrides, named), path_of(config_dir))
+    files = [file] if (file := path_of(config)) else []
+    return config_file.merged(files, overrides_of(overrides, named), path_of(config_dir), observer)

@@ -5,7 +5,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from oarlock import launch
-from oarlock.config import overrides
 from oarlock.config.composition import compose_config
 from oarlock.reports.terminal import preview, summary, text
 from oarlock.reports.terminal.progress import Display
@@ -17,6 +16,7 @@ from .reply import Reply
 
 def configure(parser: ArgumentParser) -> None:
     options.add_config(parser)
+    options.add_config_file(parser)
     parser.add_argument(
         "--data-only", action="store_true", help="only read the data; needs no base"
     )
@@ -24,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, display: Display) -> Reply:
-    given = overrides.parse([*arguments.overrides, *arguments.trailing])
+    given = options.settings(arguments, display)
     composed, data_only = compose_config(given, arguments.config_dir), arguments.data_only
     result = launch.check(composed, data_only=data_only, ask=arguments.ask, observer=display)
     lines = []
@@ -33,7 +33,8 @@ def run(arguments: Namespace, display: Display) -> Reply:
         config = Run(Path(result.run_dir)).read_job().config
         if config.data.path and not (config.model.base or config.recipe.default_base):
             extra.append(f"model.base={config.recipe.sample.base}")
-        words = map(shlex.quote, [*map(str, given), *extra])
+        files = [word for file in arguments.config or () for word in ("--config", str(file))]
+        words = map(shlex.quote, [*files, *(str(one) for one in given if not one.source), *extra])
         lines = [
             text.plain("The checks passed.", "bold green"),
             summary.next_command("finetune", *words),

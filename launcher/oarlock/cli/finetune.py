@@ -10,9 +10,10 @@ import yaml
 
 from oarlock import launch
 from oarlock.common.redaction import without_secrets
-from oarlock.config import overrides
+from oarlock.common.spelling import suggestion
 from oarlock.config.composition import Composed, compose_config
 from oarlock.protocol.errors import UsageError
+from oarlock.protocol.findings import error
 from oarlock.reports.terminal import summary, text
 from oarlock.reports.terminal.progress import Display
 from oarlock.runs.folder import Run
@@ -28,19 +29,25 @@ if TYPE_CHECKING:
 
 def configure(parser: ArgumentParser) -> None:
     options.add_config(parser)
+    options.add_config_file(parser)
     options.add_consent(parser)
     parser.add_argument("--stage", help="the first stage to run")
     parser.add_argument("--stop-stage", help="the last stage to run")
     parser.add_argument(
         "--cfg", "-c", choices=["job", "hydra"], help="print the config, and do nothing"
     )
+    parser.add_argument(
+        "--package", "-p", metavar="SECTION", help="with --cfg job: print one section, or recipe"
+    )
     parser.add_argument("--multirun", "-m", action="store_true", help="try each of key=a,b,c")
     parser.add_argument("--jobs", "-j", type=int, metavar="N", help="run N trials at once")
 
 
 def run(arguments: Namespace, display: Display) -> Reply:
+    if arguments.package and arguments.cfg != "job":
+        raise UsageError(error("usage", "--package goes with --cfg job", "Add --cfg job."))
     request = SweepRequest(
-        overrides.parse([*arguments.overrides, *arguments.trailing]),
+        options.settings(arguments, display, hydra=True),
         arguments.config_dir,
         is_sweep=arguments.multirun,
         jobs=arguments.jobs,
@@ -50,7 +57,7 @@ def run(arguments: Namespace, display: Display) -> Reply:
         ask=arguments.ask,
     )
     if not _may_concern_hydra(request) and arguments.cfg != "hydra":
-        return _one_run(compose_config(request.overrides), request, arguments.cfg, display)
+        return _one_run(compose_config(request.overrides), request, arguments, display)
     from oarlock.sweeps import cores, planning, plugins
 
     chosen = plugins.choose(request.overrides, request.config_dir)
@@ -63,9 +70,9 @@ def run(arguments: Namespace, display: Display) -> Reply:
     if plan.faults and (arguments.cfg or not request.is_sweep):
         raise UsageError(*plan.faults)
     if not request.is_sweep and (arguments.cfg or chosen.launcher == "basic"):
-        return _one_run(plan.configs[0], request, arguments.cfg, display)
+        return _one_run(plan.configs[0], request, arguments, display)
     if arguments.cfg:
-        return _shown([asdict(one.config) for one in plan.configs], "configs")
+        return _configs(plan.configs, "configs", arguments.package)
     from oarlock.sweeps import running, table
 
     outcome = running.run(request, chosen, plan, display)
@@ -83,9 +90,11 @@ def _may_concern_hydra(request: SweepRequest) -> bool:
     return is_typed or request.is_sweep or bool(request.config_dir) or request.jobs is not None
 
 
-def _one_run(composed: Composed, request: SweepRequest, cfg: str | None, display: Display) -> Reply:
-    if cfg:
-        return _shown([asdict(composed.config)], "config")
+def _one_run(
+    composed: Composed, request: SweepRequest, arguments: Namespace, display: Display
+) -> Reply:
+    if arguments.cfg:
+        return _configs([composed], "config", arguments.package)
     result = launch.finetune(
         composed,
         stage=request.stage,
@@ -104,6 +113,18 @@ def _of_remote_run(outcome: "SweepResult") -> Reply:
         rows = [("status", result.status), ("MLflow run", result.run_id), *result.metrics.items()]
         return Reply.of_result(result, text.table(rows, has_header=False))
     return Reply.of_result(result, summary.of_run(result))
+
+
+def _configs(configs: list[Composed], key: str, section: str | None) -> Reply:
+    """People get the settings, as a file for --config. The JSON also has the whole recipe."""
+    documents = [asdict(one.config) for one in configs]
+    if section is None:
+        settings = [{**one, "recipe": {"name": one["recipe"]["name"]}} for one in documents]
+        return replace(_shown(documents, key), lines=_shown(settings, key).lines)
+    if section not in documents[0]:
+        fix = suggestion(section, documents[0], "The sections are")
+        raise UsageError(error("unknown-key", f"there is no section {section}", fix))
+    return _shown([{section: one[section]} for one in documents], key)
 
 
 def _shown(documents: list[dict[str, Any]], key: str) -> Reply:

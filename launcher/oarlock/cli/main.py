@@ -67,7 +67,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     _prepare_process()
     display, as_json = Display(text.console(stderr=True)), False
     try:
-        words = _with_make_arguments(words)
+        words = _with_make_arguments(words, display)
         end = words.index("--") if "--" in words else len(words)
         as_json = "--json" in words[:end]
         reply = _dispatch(
@@ -118,13 +118,15 @@ def _prepare_process() -> None:
     output.prepare()
 
 
-def _with_make_arguments(words: list[str]) -> list[str]:
+def _with_make_arguments(words: list[str], display: Display) -> list[str]:
     """make hands over its ARGS as one word, so that no shell gets to read them."""
-    if not (words and words[-1].startswith("--args=")) or "--" in words:
+    if not (words and words[-1].startswith(("--args=", "--make="))) or "--" in words:
         return words
-    from oarlock.config.overrides import split_words
+    from . import make_variables
 
-    return [*words[:-1], *split_words(words[-1].removeprefix("--args="))]
+    words, warnings = make_variables.expand(words)
+    display.conclude(warnings)
+    return words
 
 
 def _dispatch(words: list[str], trailing: list[str], as_json: bool, display: Display) -> Reply:

@@ -1,8 +1,13 @@
 """Arguments that several subcommands share."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
 
 from oarlock.common import locations
+from oarlock.common.observer import Observer
+
+if TYPE_CHECKING:
+    from oarlock.config.overrides import Override
 
 
 def add_config(parser: ArgumentParser, overrides: str = "recipe=NAME, then others") -> None:
@@ -16,9 +21,33 @@ def add_config(parser: ArgumentParser, overrides: str = "recipe=NAME, then other
     )
 
 
+def add_config_file(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--config",
+        action="append",
+        type=locations.user_path,
+        metavar="FILE",
+        help="a YAML file of settings; KEY=VALUE wins over it",
+    )
+
+
+def settings(arguments: Namespace, observer: Observer, *, hydra: bool = False) -> list["Override"]:
+    """The overrides from --config and from the command line.
+
+    Without `hydra`, a file's launcher and sweeper are left out, so that one file serves for all.
+    """
+    from oarlock.config import config_file, overrides  # Hydra takes a while to import
+
+    typed = overrides.parse([*arguments.overrides, *arguments.trailing])
+    given = config_file.merged(arguments.config or (), typed, arguments.config_dir, observer)
+    return given if hydra else config_file.without_hydra(given)
+
+
 def add_run(parser: ArgumentParser, name: str = "run") -> None:
     parser.add_argument(
-        name, metavar="RUN", help='an id or its start, a run folder, "last", or models:/NAME@ALIAS'
+        name,
+        metavar="RUN",
+        help='an id or its start, a name, a folder, "last", or models:/NAME@ALIAS',
     )
 
 

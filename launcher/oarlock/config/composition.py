@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,19 +13,17 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import InterpolationResolutionError, OmegaConfBaseException
 
-from oarlock.common import locations
 from oarlock.common.redaction import without_secrets
 from oarlock.common.spelling import nearest, suggestion
 from oarlock.protocol.config import Config
 from oarlock.protocol.errors import UsageError
 from oarlock.protocol.findings import Finding, error
 
-from . import extras, recipes, schema, settings_file
+from . import extras, presets, recipes, relative_paths, schema, settings_file, suggestions
 from . import overrides as grammar
-from .overrides import Override
+from .overrides import Override, Source
 from .recipes import RecipeFolder
 
-_CONF = locations.BUNDLED / "conf"
 _CONFIG_ERRORS = (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError)
 
 
@@ -35,6 +33,7 @@ class Composed:
     recipe: RecipeFolder
     overrides: list[str]
     config_dir: Path | None = None
+    sources: dict[str, Source] = field(default_factory=dict)  # of the keys from a config file
 
 
 def compose_config(
@@ -47,22 +46,83 @@ def compose_config(
 
     `plugins` chooses Hydra's launcher and sweeper, whose settings a preset may hold.
     """
-    roots = _roots(config_dir)
-    named = [one.value for one in overrides if one.key == "recipe"]
-    misspelt = (one for one in overrides if nearest(one.key, ["recipe"], cutoff=0.8))
-    if not named and (first := next(misspelt, None)):
-        raise UsageError(_unknown_key(first, ["recipe"]))
-    recipe = recipes.find(named[-1] if named else None, config_dir)
-    rest = [one for one in overrides if one.key != "recipe"]
-    groups = [one for one in rest if _is_group(one, roots)]
-    values = [one for one in rest if one not in groups]
+    sources = {one.key: one.source for one in overrides if one.source}
+    try:
+        return replace(_compose(overrides, config_dir, plugins), sources=sources)
+    except UsageError as problem:
+        raise UsageError(*(_located(one, sources) for one in problem.findings)) from None
 
-    with _hydra_with(_with_added_phases(recipe.document(), values)):
-        composer = _Composer(recipe, [str(one) for one in (*groups, *plugins)], config_dir)
-        config = composer.apply(values)
+
+def _compose(
+    overrides: Sequence[Override], config_dir: Path | None, plugins: Sequence[Override]
+) -> Composed:
+    roots = _roots(config_dir)
+    given = [
+        relative_paths.of_recipe(one, config_dir) if one.key == "recipe" else one
+        for one in overrides
+    ]
+    groups = [one for one in given if one.key != "recipe" and _is_group(one, roots)]
+    chosen = [str(one) for one in (*groups, *plugins)]
+    recipe = recipes.find(_recipe_name(given, chosen, config_dir), config_dir)
+    document = recipe.document()
+    given = [_adding_its_phase(one, document) for one in given]
+
+    def values() -> list[Override]:
+        return [one for one in given if one.key != "recipe" and one not in groups]
+
+    with _hydra_with(_with_added_phases(document, values())):
+        composer = _Composer(recipe, chosen, config_dir)
+        config = composer.apply(values())
+        given = relative_paths.resolve(given, config)
         if imported := settings_file.overrides_in(config):
-            config = composer.apply([*imported, *values])  # what the user typed wins
-    return Composed(config, recipe, [str(one) for one in overrides], config_dir)
+            config = composer.apply([*imported, *values()])  # what the user typed wins
+    return Composed(config, recipe, [str(one) for one in given], config_dir)
+
+
+def _recipe_name(given: list[Override], chosen: list[str], config_dir: Path | None) -> str | None:
+    """The one that was given, or else the one that the chosen presets name."""
+    if named := [one.value for one in given if one.key == "recipe"]:
+        return named[-1]
+    for one in given:
+        if nearest(one.key, ["recipe"], cutoff=0.8):
+            raise UsageError(_unknown_key(one, ["recipe"]))
+        if one.key == "config" or (_looks_like_a_preset(one) and str(one) not in chosen):
+            raise UsageError(_unknown_key(one, []))
+    if not (chosen and config_dir):
+        return None
+    with _hydra_with({}):
+        try:
+            found = compose(
+                "config", [*chosen, *presets.search_path(config_dir, presets.RecipeNames)]
+            )
+        except _CONFIG_ERRORS as problem:
+            raise UsageError(_file_fault(problem, None)) from None
+    return cast(str | None, OmegaConf.select(found, "recipe.name"))
+
+
+def _looks_like_a_preset(override: Override) -> bool:
+    is_unknown = "." not in override.key and schema.type_at(override.key, {}) is None
+    return is_unknown and (override.prefix == "+" or override.key == "experiment")
+
+
+def _located(finding: Finding, sources: Mapping[str, Source]) -> Finding:
+    """Add the file and the line of the setting that the finding names, if a file has it."""
+    words = re.split(r"[\s,\"]+", finding.headline)
+    named = [key for key in sources if key in words]
+    if finding.file or not named or (named == ["recipe"] and finding.code != "unknown-recipe"):
+        return finding
+    source = sources[max(named, key=len)]
+    return replace(finding, file=str(source.file), line=source.line)
+
+
+def _adding_its_phase(override: Override, document: dict[str, Any]) -> Override:
+    """A config file adds a phase by naming it, unless the name looks like a typo."""
+    if override.prefix or not override.source:
+        return override
+    keys = list(schema.flatten(document))
+    phase = suggestions.new_phase(override.key, keys)
+    is_new = phase and not suggestions.similar_phase(phase, keys)
+    return replace(override, prefix="+") if is_new else override
 
 
 def compose_with_hydra(
@@ -73,7 +133,7 @@ def compose_with_hydra(
     groups = [str(one) for one in overrides if _is_group(one, roots)]
     with _hydra_with({}):
         try:
-            texts = [*groups, *own, *_search_path(config_dir)]
+            texts = [*groups, *own, *presets.search_path(config_dir)]
             return compose("config", texts, return_hydra_config=True)
         except _CONFIG_ERRORS as problem:
             raise UsageError(_file_fault(problem, None)) from None
@@ -83,18 +143,14 @@ def _roots(config_dir: Path | None) -> list[Path]:
     if config_dir and not config_dir.is_dir():
         message = "--config-dir is not a folder"
         raise UsageError(error("no-such-path", message, "Check the path.", config_dir))
-    return [_CONF, *([config_dir] if config_dir else [])]
-
-
-def _search_path(config_dir: Path | None) -> list[str]:
-    return [f"hydra.searchpath=[{grammar.quoted(f'file://{config_dir}')}]"] if config_dir else []
+    return [presets.BUNDLED, *([config_dir] if config_dir else [])]
 
 
 def _hydra_with(recipe: dict[str, Any]) -> initialize_config_dir:
     store = ConfigStore.instance()
     store.store(name="oarlock_schema", node=Config)
     store.store(name="oarlock_recipe", node=recipe)
-    return initialize_config_dir(str(_CONF), version_base="1.3")
+    return initialize_config_dir(str(presets.BUNDLED), version_base="1.3")
 
 
 def _with_added_phases(document: dict[str, Any], overrides: list[Override]) -> dict[str, Any]:
@@ -115,7 +171,7 @@ def _is_group(override: Override, roots: list[Path]) -> bool:
 class _Composer:
     def __init__(self, recipe: RecipeFolder, groups: list[str], config_dir: Path | None) -> None:
         self._recipe = recipe
-        self._fixed = [*groups, *_search_path(config_dir)]
+        self._fixed = [*groups, *presets.search_path(config_dir)]
         try:
             self._unchanged = self._compose([])
         except _CONFIG_ERRORS as problem:
@@ -197,8 +253,8 @@ def _file_fault(problem: BaseException, file: Path | None) -> Finding:
     if isinstance(cause, OmegaConfBaseException) and cause.full_key:
         key = str(cause.full_key)
         message = f"{key} is wrong in a config file\n{str(cause).splitlines()[0]}"
-        if schema.type_at(key, {}) is None and (match := nearest(key, schema.siblings(key))):
-            fix = f"Did you mean {match}?"
+        if schema.type_at(key, {}) is None and "." in key:
+            fix = suggestions.for_unknown_key(key, schema.siblings(key))
     return error("bad-config", message, fix, file)
 
 
@@ -228,13 +284,11 @@ def _first_lines(problem: BaseException) -> str:
 
 def _unknown_key(override: Override, keys: list[str]) -> Finding:
     key = override.key
-    endings = {known: known.rpartition(".")[2] for known in keys}
-    close_ending = nearest(key.rpartition(".")[2], endings.values(), cutoff=0.8)
-    by_ending = [known for known, ending in endings.items() if ending == close_ending]
-    initials = "".join(word[:1] for word in key.rpartition(".")[2].split("_"))
-    by_initials = [known for known, ending in endings.items() if ending == initials]
-    match = nearest(key, by_ending or by_initials or keys, cutoff=0)
-    fix = f"Did you mean {match}? `--cfg job` lists every key."
+    fix = suggestions.for_unknown_key(key, keys)
+    if key == "config":
+        fix = f"For a file of settings, write --config {override.value}."
+    elif _looks_like_a_preset(override):
+        fix = f"For a preset, give --config-dir the folder that holds {key}/{override.value}.yaml."
     return error("unknown-key", f"there is no key {key}", fix)
 
 

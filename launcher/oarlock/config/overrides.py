@@ -8,8 +8,9 @@ imported only where it is needed, since it takes half a second.
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oarlock.common import locations
@@ -29,10 +30,20 @@ _WORD = re.compile(r"""(?P<key>[^\s='"]+=)?(['"])(?P<inside>.*?)\2(?!\S)|(?:\\ |
 
 
 @dataclass(frozen=True)
+class Source:
+    """Where a `--config` file has a setting."""
+
+    file: Path
+    line: int
+    folder: Path  # that its relative paths start from
+
+
+@dataclass(frozen=True)
 class Override:
     prefix: str
     key: str
     value: str | None
+    source: Source | None = field(default=None, compare=False)
 
     @property
     def is_for_hydra(self) -> bool:
@@ -64,6 +75,8 @@ def parse(words: Iterable[str]) -> list[Override]:
         else:
             example = f"{word}=VALUE" if _is_key(word) else "recipe=NAME or data.path=PATH"
             fix = f"Write key=value with no space around the sign, as in {example}."
+            if word.endswith((".yaml", ".yml")):
+                fix = f"For a file of settings, write --config {word}."
             raise UsageError(error("bad-override", f'"{word}" is not an override', fix))
     return overrides
 
@@ -105,11 +118,16 @@ def _with_text_quoted(value: str, kind: type | None, defaults: Mapping[str, Any]
     text = _INTERPOLATION.sub(partial(escaped, is_quoted=False), value)
     # A recipe's setting whose default is null may hold anything.
     is_text = kind is str or (kind is object and text != value and value[0] not in "[{")
+    is_text |= kind is object and value[:1] not in "[{" and _is_rejected(value)
     if is_text and value != "null" and not _QUOTED.fullmatch(value):
         return quoted(text)
     if kind in (int, float, bool):
         return value
     return _QUOTED.sub(lambda part: _INTERPOLATION.sub(escaped, part[0]), value)
+
+
+def _is_rejected(value: str) -> bool:
+    return as_hydra_reads(Override("", "key", value)) is None
 
 
 def literal(text: str) -> str:

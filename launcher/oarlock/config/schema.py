@@ -66,6 +66,12 @@ def siblings(key: str) -> list[str]:
     return [f"{parent}.{name}".lstrip(".") for name in names]
 
 
+def fixed_keys() -> list[str]:
+    """The settings that every recipe has."""
+    sections = (one for one in siblings("") if one not in ("recipe", "task"))
+    return [key for one in sections for key in siblings(f"{one}.") or [one]]
+
+
 def type_name(kind: type) -> str:
     return _TYPE_NAMES.get(kind, "a mapping, such as {name:value}")
 

@@ -61,8 +61,15 @@ def resolve(
         config.output = str(locations.user_path(config.output))
         faults.extend(output_faults(Path(config.output)))
     if faults:
-        raise UsageError(*faults)
+        raise UsageError(*(_with_source(one, composed) for one in faults))
     return Inputs(config, data, base, secrets.withhold(config))
+
+
+def _with_source(fault: Finding, composed: Composed) -> Finding:
+    """Say where a config file names the input. Each of these messages starts with its key."""
+    if not (source := composed.sources.get(fault.message.partition(" ")[0])):
+        return fault
+    return replace(fault, message=f"{fault.message}\nIt is set in {source.file}:{source.line}.")
 
 
 def _resolve_settings(config: Config) -> list[Finding]:
@@ -107,7 +114,8 @@ def base_of(config: Config, recipe_folder: Path, find_run: FindRun = local_run) 
 
 def no_such_path(key: str, text: str) -> Finding:
     path = locations.user_path(text)
-    fix = f"Check the path. A relative one starts from {Path.cwd()}."
+    is_relative = not Path(text).is_absolute()
+    fix = "Check the path." + f" A relative one starts from {Path.cwd()}." * is_relative
     if text[1:3] in (":\\", ":/") and os.sep == "/":
         fix = f"Under WSL, write it as /mnt/{text[0].lower()}/{text[3:].replace(chr(92), '/')}."
     with suppress(OSError):

@@ -1,3 +1,4 @@
+import re
 import shutil
 import sys
 
@@ -6,7 +7,7 @@ import yaml
 
 from oarlock.cli.main import COMMANDS
 from tests.support import ROOT
-from tests.support.command import call, oarlock
+from tests.support.command import call, invoke, oarlock
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -93,8 +94,28 @@ class TestMake:
         )
         assert f'"file": "{tmp_path}/absent"' in answer.out
 
+    def test_a_config_file_and_typed_settings_arrive_and_no_variable_is_dropped(self, tmp_path):
+        (file := tmp_path / "my run.yaml").write_text("recipe: ernie_ner\nseed: 1")
+        typed = ["train.epochs=7", "run.name=it's $HOME", "COLOUR=red", "CUDA_VISIBLE_DEVICES=0"]
+        answer = self.make("finetune", f"CONFIG={file}", *typed, "ARGS=-c job --json", cwd=ROOT)
+        config = answer.json["config"]
+        assert (config["seed"], config["train"]["epochs"]) == (1, 7)
+        assert config["run"]["name"] == "it's $HOME"
+        assert re.findall(r"warning.*no variable (\w+)", answer.err) == ["COLOUR"]
+
+    def test_a_variable_that_looks_like_a_setting_is_refused(self):
+        answer = self.make("finetune", "RECIPES=ernie_ner", "EPOCHS=3", cwd=ROOT)
+        assert answer.status == 2
+        assert 'Write ARGS="train.epochs=VALUE".' in answer.err
+        assert "Did you mean RECIPE?" in answer.err
+
     def test_a_stale_pwd_is_not_believed(self, tmp_path):
         answer = self.make(
             "check", "RECIPE=fastspeech2", "DATA=absent", "ARGS=--json", cwd=ROOT, PWD=tmp_path
         )
         assert answer.json["findings"][0]["file"] == str(ROOT / "absent")
+
+
+def test_a_variable_of_a_calling_makefile_is_only_a_warning():
+    words = ["finetune", "recipe=ernie_ner", "--make=EPOCHS=3", "--args=--cfg job"]
+    assert "warning[unknown-variable]" in invoke(*words, MAKELEVEL=2).err

@@ -219,3 +219,29 @@ def test_a_preset_whose_package_line_is_not_its_first_is_told_so(body, tmp_path)
     with pytest.raises(UsageError) as refusal:
         compose_config(parse([f"recipe={TINY}", "+mine=late"]), tmp_path)
     assert "@package _global_" in refusal.value.findings[0].fix
+
+
+@pytest.mark.parametrize("naming", ["recipe: mine", "defaults:\n  - override /recipe: mine"])
+def test_a_preset_can_name_the_recipe(naming, tmp_path):
+    shutil.copytree(TINY, tmp_path / "mine")
+    (tmp_path / "experiment").mkdir()
+    start = "# @package _global_\n"
+    (tmp_path / "experiment/base.yaml").write_text(f"{start}{naming}\nseed: 4")
+    (tmp_path / "experiment/long.yaml").write_text(f"{start}defaults: [base]\ntask: {{factor: 2}}")
+    composed = compose_config(parse(["+experiment=long"]), tmp_path).config
+    assert (composed.recipe.name, composed.seed, composed.task["factor"]) == ("mine", 4, 2)
+    assert config("+experiment=long", config_dir=tmp_path).recipe.name == "tiny"  # as typed
+
+
+@pytest.mark.parametrize(
+    ("word", "said"),
+    [
+        ("+experiment=long", "--config-dir the folder that holds experiment/long.yaml"),
+        ("config=run.yaml", "--config run.yaml"),
+        ("run.yaml", "--config run.yaml"),
+    ],
+)
+def test_a_file_that_is_named_the_wrong_way_gets_the_right_one(word, said):
+    with pytest.raises(UsageError) as refusal:
+        compose_config(parse([word]))
+    assert said in refusal.value.findings[0].fix

@@ -10,7 +10,6 @@ from oarlock.cli import options
 from oarlock.cli.reply import Reply
 from oarlock.common import locations
 from oarlock.common.redaction import without_credentials
-from oarlock.config import overrides
 from oarlock.config.composition import compose_config
 from oarlock.reports.terminal import text
 from oarlock.reports.terminal.progress import Display
@@ -22,6 +21,7 @@ _FOLDER = "oarlock_offline"
 
 def configure(parser: ArgumentParser) -> None:
     options.add_config(parser)
+    options.add_config_file(parser)
     parser.add_argument("--output", metavar="FOLDER", help=f"./{_FOLDER} by default")
     parser.add_argument("--python", metavar="3.N", help="the other machine's, if it differs")
     parser.add_argument("--platform", help="likewise, such as x86_64-manylinux_2_31")
@@ -33,7 +33,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, display: Display) -> Reply:
-    given = overrides.parse([*arguments.overrides, *arguments.trailing])
+    given = options.settings(arguments, display)
     composed = compose_config(given, arguments.config_dir)
     folder = locations.user_path(arguments.output or composed.config.output or _FOLDER)
     filled = filling.fill(
