@@ -19,6 +19,8 @@ sys.path.insert(0, str(ROOT / "launcher"))
 from oarlock.provisioning.environments import mirrors  # noqa: E402
 
 VENV = ROOT / ".venv"
+BIN, EXE = ("Scripts", ".exe") if sys.platform == "win32" else ("bin", "")
+PYTHON = VENV / BIN / f"python{EXE}"
 STAMP = VENV / "oarlock-installed"
 PYTHONS = (3, 10), (3, 14)  # the oldest that works, and the first that doesn't
 CHOSEN = VENV / "oarlock-extras"
@@ -39,7 +41,7 @@ def main() -> int:
     parser.add_argument("--dev", action="store_true", help="also install linters and pytest")
     parser.add_argument("--extras", default="", help=f"any of: {' '.join(EXTRAS)}")
     arguments = parser.parse_args()
-    dev = arguments.dev or (VENV / "bin" / "pytest").exists()  # an update keeps them
+    dev = arguments.dev or (VENV / BIN / f"pytest{EXE}").exists()  # an update keeps them
     try:
         extras = chosen_extras(arguments.extras, dev)
         if not is_current(dev, extras):
@@ -72,23 +74,24 @@ def stamp(dev: bool, extras: Sequence[str] = ()) -> str:
 
 
 def is_current(dev: bool, extras: Sequence[str] = ()) -> bool:
-    if not (STAMP.is_file() and (VENV / "bin" / "python").exists()):
+    if not (STAMP.is_file() and PYTHON.exists()):
         return False
     return STAMP.read_text(encoding="ascii") == stamp(dev, extras)
 
 
 def install(dev: bool, extras: Sequence[str] = ()) -> None:
-    import fcntl  # make, and so this script, needs a POSIX system
-
     with Path(__file__).open("rb") as this, tempfile.TemporaryDirectory() as scratch:
-        fcntl.flock(this, fcntl.LOCK_EX)  # two makes at once install once
+        if sys.platform != "win32":
+            import fcntl
+
+            fcntl.flock(this, fcntl.LOCK_EX)  # two makes at once install once
         if is_current(dev, extras):
             return
         print("Installing Oarlock into .venv", file=sys.stderr)
         uv = find_uv() or fetch_uv(Path(scratch))
         variables = mirrors.uv_variables(os.environ)
         STAMP.unlink(missing_ok=True)
-        if not (VENV / "bin" / "python").exists():
+        if not PYTHON.exists():
             create = [uv, "venv", "--quiet", "--clear", "--no-project", *python_choice(), str(VENV)]
             fix = "Install Python 3.10 to 3.13, or name a mirror in UV_PYTHON_INSTALL_MIRROR."
             run(create, variables, f"no suitable Python was found\n  {fix}")
@@ -100,8 +103,15 @@ def install(dev: bool, extras: Sequence[str] = ()) -> None:
         locks = lock_files(dev, extras)
         run([uv, "pip", "sync", "--require-hashes", *common, *locks], variables, failed)
         run([uv, "pip", "install", "--no-deps", *common, "--editable", "."], variables, failed)
+        make_source_path_relative()
         CHOSEN.write_text(" ".join(extras), encoding="ascii")
         STAMP.write_text(stamp(dev, extras), encoding="ascii")
+
+
+def make_source_path_relative() -> None:
+    """The .pth file is written in UTF-8, and Python reads it in Windows' code page."""
+    for file in VENV.glob("Lib/site-packages/*oarlock.pth"):
+        file.write_text(os.path.relpath(ROOT / "launcher", file.parent), encoding="ascii")
 
 
 def python_choice() -> list[str]:
@@ -138,7 +148,7 @@ def fetch_uv(scratch: Path) -> str:
     variables = {**mirrors.pip_variables(os.environ), "PIP_REQUIRE_VIRTUALENV": "0"}
     run([*find_pip(scratch), *download], variables, f"uv could not be downloaded\n  {MIRROR_FIX}")
     shutil.unpack_archive(next(scratch.glob("uv-*.whl")), scratch / "wheel", "zip")
-    uv = next(scratch.glob("wheel/uv-*.data/scripts/uv"))
+    uv = next(scratch.glob(f"wheel/uv-*.data/scripts/uv{EXE}"))
     uv.chmod(0o755)
     return str(uv)
 
@@ -152,7 +162,7 @@ def find_pip(scratch: Path) -> list[str]:
         if works(*pip, "--version"):
             return pip
     if works(sys.executable, "-m", "venv", str(scratch / "venv")):
-        return [str(scratch / "venv" / "bin" / "python"), "-m", "pip"]
+        return [str(scratch / "venv" / BIN / "python"), "-m", "pip"]
     raise BootstrapError(
         "neither uv nor pip is installed\n"
         "  Install either one; on Debian and Ubuntu, `sudo apt install python3-pip`."
