@@ -9,7 +9,16 @@ import pytest
 
 import oarlock as api
 from oarlock.protocol import system
-from tests.support.command import OARLOCK, finish, invoke, logged_steps, oarlock, start, wait_for
+from tests.support.command import (
+    OARLOCK,
+    finish,
+    invoke,
+    logged,
+    logged_steps,
+    oarlock,
+    start,
+    wait_for,
+)
 
 FINETUNE = ("finetune", "recipe=mine", "--json", "train.checkpoint_every=4")
 SLEEP = '            time.sleep(self.context.config.task["step_seconds"])'
@@ -45,6 +54,32 @@ def test_a_hang_is_ended_with_its_children_and_the_run_goes_on(
     assert mlflow().get_run(answer.json["run_id"]).data.metrics["guard/hang"] == 1
     pid = int((tmp_path / "child").read_text())
     assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+@pytest.fixture
+def without_signals(monkeypatch):
+    """As on Windows with no console, where Ctrl-Break goes nowhere."""
+    monkeypatch.setattr(system, "IS_WINDOWS", True)
+    monkeypatch.setattr(system, "ask_to_stop", lambda child: None)
+
+
+def test_without_signals_an_interrupted_worker_still_saves(recipe, without_signals, home):
+    def interrupt_once(event):
+        if event["type"] == "metrics" and event["step"] == 2:
+            raise KeyboardInterrupt
+
+    settings = {"task.step_seconds": 0.2, "train.checkpoint_every": 1000}
+    result = api.finetune("mine", settings, progress=interrupt_once)
+    assert result.status == "interrupted"
+    assert 2 <= logged(result.run_dir, "checkpoint")[-1]["step"] == max(logged_steps(home))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("hang", ["threading.Event().wait()", "ctypes.PyDLL(None).sleep(600)"])
+def test_without_signals_a_hang_still_shows_its_stack(hang, at_step_ten, without_signals):
+    at_step_ten(hang)  # the second holds the GIL
+    answer = invoke(*FINETUNE, "guards.hang_seconds=3", "guards.max_restarts=0", expect=4)
+    assert "in loss" in message(answer, "hang")
 
 
 def test_a_hang_that_recurs_stops_the_run_though_it_spins(at_step_ten, mlflow):

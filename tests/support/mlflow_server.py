@@ -3,7 +3,6 @@
 import os
 import select
 import socket
-import subprocess
 import sys
 import threading
 import time
@@ -25,9 +24,7 @@ def mlflow_server(folder, port=None):
     command += ["--artifacts-destination", str(folder / "artifacts")]
     variables = {**os.environ, **OFFLINE, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     with (folder / "server.log").open("ab") as log:
-        server = subprocess.Popen(
-            command, env=variables, stdout=log, stderr=log, cwd=folder, **system.child_options()
-        )
+        server = system.start_child(command, env=variables, stdout=log, stderr=log, cwd=folder)
     try:
         wait_for(lambda: answers(port) or server.poll() is not None, 180)
         assert server.poll() is None, (folder / "server.log").read_text()

@@ -1,6 +1,5 @@
 """Rank the records of a run's data by how likely their label is wrong. No file of yours changes."""
 
-import shlex
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from rich.text import Text
 
 from oarlock import launch
+from oarlock.common import quoting
 from oarlock.config import overrides
 from oarlock.protocol.suspects import FILE
 from oarlock.reports import suspects
@@ -52,4 +52,4 @@ def _lines(result: Result) -> Iterator[Text]:
     places = {"page": result.report, "whole list": str(Path(result.samples_dir, FILE))}
     rows = [("", name, text.short_path(path)) for name, path in places.items() if path]
     yield from text.table(rows, has_header=False)
-    yield summary.next_command("report", shlex.quote(text.short_path(result.run_dir)), "--open")
+    yield summary.next_command("report", quoting.quote(text.short_path(result.run_dir)), "--open")

@@ -1,10 +1,10 @@
 """Read all of the data and the base, and prepare the data, without training."""
 
-import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from oarlock import launch
+from oarlock.common import quoting
 from oarlock.config.composition import compose_config
 from oarlock.reports.terminal import preview, summary, text
 from oarlock.reports.terminal.progress import Display
@@ -34,7 +34,7 @@ def run(arguments: Namespace, display: Display) -> Reply:
         if config.data.path and not (config.model.base or config.recipe.default_base):
             extra.append(f"model.base={config.recipe.sample.base}")
         files = [word for file in arguments.config or () for word in ("--config", str(file))]
-        words = map(shlex.quote, [*files, *(str(one) for one in given if not one.source), *extra])
+        words = map(quoting.quote, [*files, *(str(one) for one in given if not one.source), *extra])
         lines = [
             text.plain("The checks passed.", "bold green"),
             summary.next_command("finetune", *words),

@@ -3,14 +3,14 @@
 `oarlock env shell NAME -- COMMAND` runs one command instead of a shell.
 """
 
-import shlex
+import shutil
 import signal
 import subprocess
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from oarlock.common import locations
+from oarlock.common import locations, quoting
 from oarlock.config import recipes
 from oarlock.protocol import system
 from oarlock.protocol.errors import SetupError, UsageError
@@ -147,7 +147,7 @@ def _derive(chosen: list[Declaration], arguments: Namespace, display: Display) -
     setting = str(arguments.output or variant.name)
     lines = [
         *map(text.short_path, written),
-        f"Use it with {shlex.quote(f'compute.variant={setting}')}",
+        f"Use it with {quoting.quote(f'compute.variant={setting}')}",
     ]
     content = {"status": "ok", "locks": written, "variant": setting}
     told = {"findings": [one.to_json() for one in findings]}
@@ -162,12 +162,15 @@ def _shell(chosen: list[Declaration], arguments: Namespace, display: Display) ->
     environment = builds.ensure(variant.declaration, variant.name, display)
     if not arguments.trailing:
         display.say("Runs share this environment, so install nothing here. Type exit to leave.")
-    command = arguments.trailing or [system.user_shell()]
+    program, *words = arguments.trailing or [system.user_shell()]
+    variables = environment.variables()
+    # Windows would look beside the launcher's own Python first, and ignore the child's PATH.
+    program = shutil.which(program, path=variables["PATH"]) or program
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for what runs inside
     try:
-        status = subprocess.call(command, env=environment.variables())
+        status = subprocess.call([program, *words], env=variables)
     except FileNotFoundError:
-        message = f"there is no program {command[0]} in the environment or on PATH"
+        message = f"there is no program {program} in the environment or on PATH"
         raise UsageError(error("usage", message, "Check its name.")) from None
     status = status if status >= 0 else 128 - status
     return Reply({"status": "failed" if status else "ok"}, [], exit_status=status)

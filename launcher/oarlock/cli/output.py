@@ -8,11 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
+from oarlock.protocol import system
 from oarlock.protocol.errors import OarlockError
 from oarlock.protocol.findings import error
-
-# Windows has its own number for a pipe that nobody reads.
-_READER_GONE = errno.EINVAL if sys.platform == "win32" else errno.EPIPE
 
 
 def prepare() -> None:
@@ -38,7 +36,7 @@ def writing() -> Iterator[None]:
         sys.stdout.flush()
     except OSError as problem:
         _discard(sys.stdout)
-        if isinstance(problem, BrokenPipeError) or problem.errno == _READER_GONE:
+        if system.is_closed_pipe(problem):
             raise BrokenPipeError from None
         cause = "it is closed" if problem.errno == errno.EBADF else problem.strerror
         message = f"standard output cannot be written: {cause}\nAll or a part of it is lost."

@@ -5,7 +5,6 @@ This is `mlflow models serve` on the run's pyfunc model.
 
 import json
 import os
-import shlex
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
@@ -14,7 +13,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from oarlock import launch
-from oarlock.common import locations
+from oarlock.common import locations, quoting
+from oarlock.protocol import system
 from oarlock.protocol.errors import OarlockError
 from oarlock.protocol.findings import error
 from oarlock.reports.terminal.progress import Display
@@ -53,11 +53,11 @@ def run(arguments: Namespace, display: Display) -> Reply:
             display.say(f"The model answers at {url} until you press Ctrl-C. For example:")
             recipe = loaded.config.recipe
             display.say(_example(url, recipe.predict_example or recipe.example_input))
-            process.wait()
+            system.interruptibly(process.wait)
             raise OarlockError(replace(failure, message="the model's server has stopped"))
     return Reply.ok([], url=url)
 
 
 def _example(url: str, text: str) -> str:
     body = json.dumps({"inputs": [text]}, ensure_ascii=False)
-    return shlex.join(["curl", url, "-H", "Content-Type: application/json", "-d", body])
+    return quoting.join(["curl", url, "-H", "Content-Type: application/json", "-d", body])

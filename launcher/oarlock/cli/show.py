@@ -1,8 +1,8 @@
 """Show what a run was given, what it found, and what came of it."""
 
-import shlex
 from argparse import ArgumentParser, Namespace
 
+from oarlock.common import quoting
 from oarlock.reports.terminal import summary, text
 from oarlock.reports.terminal.progress import Display, stage_line
 from oarlock.tracking import retrieval, syncing
@@ -26,7 +26,7 @@ def run(arguments: Namespace, display: Display) -> Reply:
     facts = [
         ("name", manifest["name"]),
         ("started", manifest["created"]),
-        ("overrides", shlex.join(manifest["overrides"])),
+        ("overrides", quoting.join(manifest["overrides"])),
         ("reproduces", origin.get("run_id") or origin.get("run_dir")),
         ("commit", git.get("commit", "") + (", with changes" if git.get("dirty") else "")),
         ("environment", "{name} ({variant}), Python {python}".format(**environment)),

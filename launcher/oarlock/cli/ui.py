@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 
+from oarlock.protocol import system
 from oarlock.protocol.errors import OarlockError
 from oarlock.protocol.findings import error
 from oarlock.reports.terminal import text
@@ -29,7 +30,7 @@ def run(arguments: Namespace, display: Display) -> Reply:
     display.say("Starting MLflow.")
     with suppress(KeyboardInterrupt), server.serving(target, port) as process:
         display.say(f"MLflow is at {url} until you press Ctrl-C.")
-        process.wait()
+        system.interruptibly(process.wait)
         fix = "ui.log in OARLOCK_HOME says why."
         raise OarlockError(error("ui-failed", "MLflow's server has stopped", fix))
     return Reply.ok([], url=url)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import platformdirs
 
+from oarlock.protocol import system
 from oarlock.protocol.errors import SetupError
 from oarlock.protocol.findings import error
 
@@ -37,6 +38,13 @@ def offline() -> Path | None:
         fix = f"Name the folder that holds {OFFLINE_RECORD}, or unset the variable."
         raise SetupError(error("bad-folder", message, fix, folder))
     return folder
+
+
+def install_command(extra: str = "") -> str:
+    """What installs Oarlock in a checkout. Windows has no make."""
+    if system.IS_WINDOWS:
+        return r"python scripts\bootstrap.py" + (extra and f" --extras={extra}")
+    return "make install" + (extra and f" EXTRAS={extra}")
 
 
 def user_path(text: str) -> Path:

@@ -17,7 +17,7 @@ def if_missing(preset: str) -> Finding | None:
     if extra is None:
         return None
     if (locations.BUNDLED / "Makefile").is_file():
-        fix = f"Run `make install EXTRAS={extra}` in {locations.BUNDLED}."
+        fix = f"Run `{locations.install_command(extra)}` in {locations.BUNDLED}."
     else:
         fix = f"Install Oarlock again with that extra, as in `pip install './FILE.whl[{extra}]'`."
     group, _, name = preset.rpartition("/")

@@ -89,7 +89,7 @@ def _may_continue(override: Override) -> bool:
     if not override.value:
         return False
     is_open = sum(map(override.value.count, "[{(")) > sum(map(override.value.count, ")}]"))
-    is_path = override.key == "recipe" and "/" in override.value
+    is_path = override.key == "recipe" and not set(override.value).isdisjoint("/\\")
     is_text = schema.type_at(override.key, {}) is str or override.key.startswith("task.")
     return is_open or is_path or is_text
 

@@ -4,6 +4,7 @@ import errno
 import re
 import traceback
 
+from .files import is_in_use
 from .findings import Finding, error
 from .layout import FORMATS
 
@@ -74,6 +75,10 @@ def of_exception(problem: BaseException, *, in_worker: bool, stage: str = "") ->
         return error(
             "disk-full", f"a file cannot be written: {problem.strerror}", fix, problem.filename
         )
+    if isinstance(problem, OSError) and is_in_use(problem):
+        message = "the file is open in another program, or you may not change it"
+        fix = "Close the program that has it open, then try again."
+        return error("file-error", message, fix, problem.filename2 or problem.filename)
     if isinstance(problem, OSError) and problem.strerror:
         fix = "Remove that cause, or move OARLOCK_HOME and OARLOCK_CACHE, then try again."
         return error("file-error", problem.strerror.lower(), fix, problem.filename)

@@ -5,11 +5,36 @@ import json
 import os
 import secrets
 import shutil
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+# Windows' errors for a file that is open elsewhere: access denied, and sharing violation.
+_IN_USE = (5, 32)
+_IN_USE_SECONDS, _RETRY_SECONDS = 10.0, 0.05
+
+
+def is_in_use(problem: BaseException) -> bool:
+    return getattr(problem, "winerror", None) in _IN_USE
+
+
+def move(source: Path, target: Path) -> None:
+    """Rename a file or a folder. A file takes the place of one that is there.
+
+    Windows refuses while any program has either one open, as virus scanners do with new files.
+    """
+    deadline = time.monotonic() + _IN_USE_SECONDS
+    while True:
+        try:
+            source.replace(target)
+            return
+        except PermissionError as problem:
+            if not is_in_use(problem) or time.monotonic() > deadline:
+                raise
+        time.sleep(_RETRY_SECONDS)
 
 
 @contextmanager
@@ -22,7 +47,7 @@ def atomic_file(path: Path, *, durable: bool = True) -> Iterator[Path]:
         if durable:
             with partial.open("r+b") as stream:
                 os.fsync(stream.fileno())
-        partial.replace(path)
+        move(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -38,9 +63,9 @@ def atomic_folder(path: Path, *, replaces: bool = True) -> Iterator[Path]:
     try:
         yield partial
         if replaces and path.exists():
-            path.rename(outdated)
+            move(path, outdated)
         if replaces or not path.exists():
-            partial.rename(path)
+            move(partial, path)
         shutil.rmtree(outdated, ignore_errors=True)
     finally:
         shutil.rmtree(partial, ignore_errors=True)

@@ -7,6 +7,9 @@ FORMATS = ("paddle", "onnx")  # of an export
 DESCRIPTION, EXPORT_VERSION = "export.json", 1
 PROBES = "held_out.npz"  # among a run's samples
 
+# On Windows, this variable names a folder in which the launcher makes these files for its worker.
+SIGNAL_FOLDER, STOP_REQUEST, STACKS_REQUEST = "OARLOCK_SIGNAL_FOLDER", "stop", "stacks"
+
 
 @dataclass(frozen=True)
 class InRun:

@@ -1,6 +1,7 @@
 """Every call that differs between Linux, macOS and Windows."""
 
 import ctypes
+import errno
 import faulthandler
 import os
 import platform
@@ -9,11 +10,25 @@ import signal
 import stat
 import subprocess
 import sys
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any
+from threading import Thread
+from typing import Any, TypeVar
 
+if sys.platform == "win32":
+    from . import windows
+
+    _jobs: dict[subprocess.Popen[Any], int] = {}  # the job object of each running child
+
+T = TypeVar("T")
+
+# Code that needs nothing of Windows itself asks this, so that tests can run it anywhere.
+IS_WINDOWS = sys.platform == "win32"
+
+_CTRL_C_SECONDS = 0.1
 _PR_SET_PDEATHSIG = 1
 _LOCKED_BYTES = 1 << 30
 _PAGE_CACHE = ("active_file", "inactive_file")
@@ -42,6 +57,8 @@ class Processor:
 
 
 def processor() -> Processor:
+    if sys.platform == "win32":
+        return Processor(*windows.processor())
     try:
         first = Path("/proc/cpuinfo").read_text(encoding="utf-8").split("\n\n")[0]
     except OSError:
@@ -64,6 +81,19 @@ def usable_cores() -> int:
 
 def venv_python(venv: Path) -> Path:
     return venv / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
+
+
+def system_folders() -> list[Path]:
+    """Where the system and the installed programs keep their files."""
+    if not IS_WINDOWS:
+        return [Path(name) for name in ("/dev", "/etc", "/proc", "/sys", "/usr")]
+    names = ("SYSTEMROOT", "PROGRAMFILES", "PROGRAMFILES(X86)", "PROGRAMDATA")
+    return [Path(os.environ[name]) for name in names if os.environ.get(name)]
+
+
+def longest_path() -> int | None:
+    """The most characters that a file's path can have, where that is few enough to matter."""
+    return 259 if sys.platform == "win32" and not windows.allows_long_paths() else None
 
 
 def cuda_driver_library() -> str:
@@ -134,10 +164,22 @@ def stop_signals() -> list[signal.Signals]:
     return [number for number in signals if signal.getsignal(number) is not signal.SIG_IGN]
 
 
-def child_options() -> dict[str, Any]:
-    """Popen arguments for a child that only its parent signals, and that dies with its parent."""
+def start_child(command: Sequence[str | Path], **options: Any) -> subprocess.Popen[Any]:
+    """Start a child that only its parent signals, and that dies with its parent."""
     if sys.platform == "win32":
-        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+        # Suspended, so that it starts no child of its own before it is in the job.
+        flags = subprocess.CREATE_NEW_PROCESS_GROUP | windows.CREATE_SUSPENDED
+        child = subprocess.Popen(command, creationflags=flags, **options)
+        try:
+            _jobs[child] = windows.resume_in_job(child.pid)
+        except BaseException:
+            child.kill()
+            raise
+        return child
+    return subprocess.Popen(command, **child_options(), **options)
+
+
+def child_options() -> dict[str, Any]:
     if sys.platform != "linux":
         return {"start_new_session": True}
     prctl = ctypes.CDLL(None).prctl  # looked up before the fork, where taking locks is safe
@@ -147,9 +189,41 @@ def child_options() -> dict[str, Any]:
     }
 
 
+def interruptibly(call: Callable[[], T]) -> T:
+    """Make a blocking call that Ctrl-C can end. Windows would hold Ctrl-C back until it returns."""
+    if not IS_WINDOWS:
+        return call()
+    outcome: Future[T] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as problem:
+            outcome.set_exception(problem)
+
+    Thread(target=work, daemon=True).start()
+    while not wait([outcome], timeout=_CTRL_C_SECONDS).done:
+        pass
+    return outcome.result()
+
+
+def is_closed_pipe(problem: OSError) -> bool:
+    """Whether a write failed because nobody reads the pipe. Windows has its own number for it."""
+    return isinstance(problem, BrokenPipeError) or (IS_WINDOWS and problem.errno == errno.EINVAL)
+
+
+@contextmanager
+def ignoring_closed_pipe() -> Iterator[None]:
+    try:
+        yield
+    except OSError as problem:
+        if not is_closed_pipe(problem):
+            raise
+
+
 def ask_to_stop(child: subprocess.Popen[Any]) -> None:
     if sys.platform == "win32":
-        child.send_signal(signal.CTRL_BREAK_EVENT)
+        windows.send_ctrl_break(child.pid)
     elif child.returncode is None:
         os.kill(child.pid, signal.SIGTERM)  # Popen's own call would reap it
 
@@ -172,14 +246,15 @@ def has_exited(child: subprocess.Popen[Any]) -> bool:
 
 
 def kill_with_children(child: subprocess.Popen[Any]) -> None:
-    """End a child that was started with `child_options`, and whatever it started."""
-    if child.returncode is None:
-        if sys.platform == "win32":
-            child.kill()
-        else:
-            with suppress(ProcessLookupError, PermissionError):  # macOS, of a group that has ended
-                os.killpg(child.pid, signal.SIGKILL)
-        child.wait()
+    """End a child of `start_child`, and whatever it started."""
+    if sys.platform == "win32":
+        child.kill()  # closing the job would give it the exit status 0
+        if job := _jobs.pop(child, None):
+            windows.close_handle(job)
+    elif child.returncode is None:
+        with suppress(ProcessLookupError, PermissionError):  # macOS, of a group that has ended
+            os.killpg(child.pid, signal.SIGKILL)
+    child.wait()
 
 
 def keep_freed_memory() -> None:
@@ -191,11 +266,15 @@ def keep_freed_memory() -> None:
 
 def resident_memory() -> int:
     """This process's, in bytes; 0 where that is unknown."""
+    if sys.platform == "win32":
+        return windows.resident_memory()
     return _numbers(Path("/proc/self/status")).get("VmRSS", 0) * 1024
 
 
 def available_memory(root: Path = Path("/")) -> int | None:
     """The bytes that this process can still take, within its container's and its own limits."""
+    if sys.platform == "win32":
+        return windows.available_memory()
     if sys.platform != "linux":
         return None
     import resource
@@ -248,8 +327,9 @@ def build_tools_command(*, compiler: bool, headers_for: str | None) -> str:
     """The command that installs a C++ compiler, the headers of a Python version, or both."""
     if sys.platform == "darwin":
         return "xcode-select --install"
-    if sys.platform == "win32":
-        return "winget install Microsoft.VisualStudio.2022.BuildTools"
+    if IS_WINDOWS:
+        workload = "--passive --add Microsoft.VisualStudio.Workload.VCTools --includeRecommended"
+        return f'winget install Microsoft.VisualStudio.2022.BuildTools --override "{workload}"'
     try:
         release = platform.freedesktop_os_release()
     except OSError:

@@ -1,8 +1,8 @@
-"""The commands that repeat a run, continue it and use its model, quoted for a POSIX shell."""
+"""The commands that repeat a run, continue it and use its model, quoted for the user's shell."""
 
-import shlex
 from collections.abc import Iterator, Mapping
 
+from oarlock.common import quoting
 from oarlock.protocol.errors import INTERRUPTED_EXIT
 from oarlock.runs import example, lookup
 
@@ -12,7 +12,7 @@ from .record import ReportData
 def of(record: ReportData) -> list[tuple[str, str]]:
     """Each command, with its purpose."""
     found = _of_evaluation(record) if record.evaluates else _of_run(record)
-    return [(purpose, shlex.join(["oarlock", *words])) for purpose, words in found]
+    return [(purpose, quoting.join(["oarlock", *words])) for purpose, words in found]
 
 
 def name_of(origin: Mapping[str, object]) -> str:

@@ -1,6 +1,5 @@
 """One run's folder."""
 
-import shlex
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from typing import Any, cast
 
 from filelock import FileLock, Timeout
 
-from oarlock.common import locking, redaction
+from oarlock.common import locking, quoting, redaction
 from oarlock.common.observer import Observer, ignore
 from oarlock.protocol import events
 from oarlock.protocol.errors import OarlockError, Refused, UsageError
@@ -54,7 +53,7 @@ class Run(RunLayout):
     @property
     def handle(self) -> str:
         """What a user can type for RUN."""
-        return self.run_id[:_SHORT_ID] if self.run_id else shlex.quote(str(self.root))
+        return self.run_id[:_SHORT_ID] if self.run_id else quoting.quote(str(self.root))
 
     def read_manifest(self) -> Manifest:
         manifest = cast(Manifest, self._read(self.manifest))

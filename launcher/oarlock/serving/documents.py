@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from oarlock.protocol.errors import Refused, UsageError
+from oarlock.protocol.files import move
 from oarlock.protocol.findings import error, warning
 from oarlock.protocol.plain_text import LINE_BREAK, Report
 from oarlock.runs import migrations
@@ -74,7 +75,7 @@ def draft_of(file: Path) -> Iterator[Path]:
 def publish(draft: Path, file: Path) -> None:
     with _writing(file):
         file.touch(exist_ok=False)  # it may have appeared since the start
-        draft.replace(file)
+        move(draft, file)
 
 
 @contextmanager

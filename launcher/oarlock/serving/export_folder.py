@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from oarlock.protocol.errors import UsageError
-from oarlock.protocol.files import file_sha256, read_json
+from oarlock.protocol.files import file_sha256, move, read_json
 from oarlock.protocol.findings import error, some_of
 from oarlock.protocol.folders import is_clutter
 from oarlock.protocol.layout import DESCRIPTION
@@ -40,14 +40,14 @@ def deliver(made: Path, folder: Path, weights_sha256: str) -> bool:
         staged = Path(shutil.move(made, partial))
         earlier = _replaceable(folder, weights_sha256)
         if not folder.exists():
-            staged.rename(folder)
+            move(staged, folder)
             return False
         # The folder itself stays, as it may be a mount or the current one. The description goes
         # first and comes last, so that it is never there without its files.
         for name in earlier:
             (folder / name).unlink()
         for file in sorted(staged.iterdir(), key=lambda one: one.name == DESCRIPTION):
-            file.rename(folder / file.name)
+            move(file, folder / file.name)
     return bool(earlier)
 
 

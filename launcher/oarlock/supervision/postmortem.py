@@ -15,6 +15,7 @@ HANG, DIED = "hang", "worker-died"
 
 _LOG_LINES, _STACK_LINES = 8, 12
 _LOG_BYTES = 1 << 18
+_WINDOWS_CRASH = 0xC0000000  # and above; these are looked up in hexadecimal
 _DYING_SECONDS = 10  # a large process is counted well before it is gone
 
 
@@ -94,6 +95,8 @@ def of_death(
     if not was_killed and explanations.is_out_of_memory(said):
         return explanations.out_of_memory("An allocation failed.", where.stage)
     how = f"exited with status {status}" if status >= 0 else f"was ended by {_name(-status)}"
+    if status >= _WINDOWS_CRASH:
+        how = f"crashed with the code 0x{status:X}"
     fix = "Nothing shows that memory ran out." if was_killed else "The log has more."
     return error(DIED, "\n".join([f"{who} {how}{where}", *(_stack(said) or tail)]), fix, log)
 

@@ -5,7 +5,6 @@ import os
 import subprocess
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,7 +18,7 @@ from oarlock.protocol.errors import Refused, SetupError
 from oarlock.protocol.event_types import NeedsBase
 from oarlock.protocol.findings import Finding
 from oarlock.protocol.job import Decisions, Request
-from oarlock.protocol.layout import RunLayout
+from oarlock.protocol.layout import SIGNAL_FOLDER, STACKS_REQUEST, STOP_REQUEST, RunLayout
 from oarlock.provisioning import compute
 from oarlock.provisioning.environments.builds import Environment
 
@@ -54,17 +53,18 @@ class WorkerProcess:
         self._log, self._sending = log, Lock()
         self._memory_kills = postmortem.MemoryKills()
         self._scratch = TemporaryDirectory(prefix="oarlock-", ignore_cleanup_errors=True)
+        if system.IS_WINDOWS:
+            variables[SIGNAL_FOLDER] = self._scratch.name
         log.parent.mkdir(exist_ok=True)
         with log.open("ab") as noise:
             self._log_start = log.stat().st_size
-            self._child = subprocess.Popen(
+            self._child = system.start_child(
                 [environment.python, "-I", "-X", "utf8", start],
                 cwd=log.parent,
                 env={**variables, **setup.variables},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=noise,
-                **system.child_options(),
             )
         self.pid = self._child.pid
         self.send(asdict(replace(request, scratch_dir=self._scratch.name)))
@@ -73,7 +73,7 @@ class WorkerProcess:
 
     def send(self, message: Mapping[str, object]) -> None:
         assert self._child.stdin is not None
-        with self._sending, suppress(BrokenPipeError):  # a death is noticed when its events end
+        with self._sending, system.ignoring_closed_pipe():  # its death is noticed elsewhere
             if not self._child.stdin.closed:
                 with os.fdopen(self._child.stdin.fileno(), "wb", closefd=False) as stream:
                     stream.write(events.encode(message))
@@ -97,11 +97,17 @@ class WorkerProcess:
             system.kill_with_children(self._child)
 
     def ask_to_stop(self) -> None:
-        system.ask_to_stop(self._child)
+        if system.IS_WINDOWS:
+            Path(self._scratch.name, STOP_REQUEST).touch()
+            self.send({"stop": True})  # nothing else ends its wait for a message
+        system.ask_to_stop(self._child)  # on Windows, for the workers of older runs
 
     def stacks(self) -> str:
         """The end of its log, once it has written there where it is now."""
-        system.ask_for_stacks(self._child)
+        if system.IS_WINDOWS:
+            Path(self._scratch.name, STACKS_REQUEST).touch()
+        else:
+            system.ask_for_stacks(self._child)
         self.await_exit(_STACK_SECONDS)
         return self._said()
 

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -125,20 +125,19 @@ def _start(
 ) -> Process:
     log.parent.mkdir(exist_ok=True)
     with log.open("ab") as stream:
-        return subprocess.Popen(
+        return system.start_child(
             [sys.executable, "-m", module, str(sweep.root)],
             cwd=sweep.root,  # Python would import from the user's folder
             env=variables,
             stdin=subprocess.PIPE,
             stdout=stream,
             stderr=stream,
-            **system.child_options(),
         )
 
 
 def _send(process: Process, message: object) -> None:
     assert process.stdin is not None
-    with suppress(BrokenPipeError):  # the caller notices that the process has exited
+    with system.ignoring_closed_pipe():  # the caller notices that the process has exited
         process.stdin.write(pickle.dumps(message))
         process.stdin.flush()
 
@@ -148,7 +147,7 @@ def _end(process: Process, seconds: float) -> None:
     assert process.stdin is not None
     deadline = time.monotonic() + seconds
     try:
-        with suppress(BrokenPipeError):
+        with system.ignoring_closed_pipe():
             process.stdin.close()
         while not system.has_exited(process) and time.monotonic() < deadline:
             time.sleep(0.02)

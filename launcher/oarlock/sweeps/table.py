@@ -1,11 +1,11 @@
 """The end of a sweep on screen: the ranked table, the best setting, and what to type next."""
 
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
 from rich.text import Text
 
+from oarlock.common import quoting
 from oarlock.reports import verdict
 from oarlock.reports.terminal import summary, text
 from oarlock.runs import example
@@ -111,6 +111,8 @@ def _next_commands(ranking: Ranking, best: Trial | None) -> Iterator[Text]:
             continue
         run = Run(Path(folder))
         if trial is best and trial.result.model_dir:
-            yield summary.next_command("predict", run.handle, shlex.quote(example.as_argument(run)))
+            yield summary.next_command(
+                "predict", run.handle, quoting.quote(example.as_argument(run))
+            )
         elif trial.result.status == "interrupted":
             yield summary.next_command("resume", run.handle)

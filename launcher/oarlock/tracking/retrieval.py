@@ -11,7 +11,14 @@ from oarlock.common.locking import claim_cache, exclusively
 from oarlock.common.observer import Observer, ignore
 from oarlock.protocol import events
 from oarlock.protocol.errors import OarlockError, SetupError, UsageError
-from oarlock.protocol.files import atomic_folder, file_sha256, json_sha256, read_json, write_json
+from oarlock.protocol.files import (
+    atomic_folder,
+    file_sha256,
+    json_sha256,
+    move,
+    read_json,
+    write_json,
+)
 from oarlock.protocol.findings import error
 from oarlock.runs import lookup, model_files, snapshot
 from oarlock.runs.folder import Run
@@ -81,7 +88,7 @@ def complete(run: Run, *parts: Path, observer: Observer = ignore) -> None:
             observer(events.progress(f"fetching {part.name} from MLflow"))
             with TemporaryDirectory(dir=run.root, prefix=".partial-") as partial:
                 _download(source, run.root.name, part.name, partial)
-                Path(partial, part.name).rename(part)
+                move(Path(partial, part.name), part)
 
 
 def restore_model(run: Run, observer: Observer = ignore) -> None:
@@ -99,7 +106,7 @@ def restore_model(run: Run, observer: Observer = ignore) -> None:
         fetched = Run(Path(partial))
         if names := model_files.changed(fetched, run.read_manifest().get("model_files", {})):
             raise model_files.damaged(run, names)
-        fetched.model.rename(run.model)
+        move(fetched.model, run.model)
 
 
 def has(copy: Run, part: Path) -> bool:

@@ -60,13 +60,12 @@ def running(
     log = Path(failure.file or os.devnull)
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("wb") as stream:
-        server = subprocess.Popen(
+        server = system.start_child(
             command,
             env={**os.environ, **OFFLINE, **settings},
             stdin=subprocess.DEVNULL,
             stdout=stream,
             stderr=stream,
-            **system.child_options(),
         )
     try:
         while not answers(port):

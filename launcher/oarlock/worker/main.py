@@ -16,11 +16,11 @@ from oarlock.protocol.errors import INTERRUPTED_EXIT, OarlockError, UsageError
 from oarlock.protocol.files import read_json
 from oarlock.protocol.findings import Finding, error
 from oarlock.protocol.job import Job, Request
-from oarlock.protocol.layout import RunLayout
+from oarlock.protocol.layout import SIGNAL_FOLDER, RunLayout
 from oarlock.protocol.records import from_json
 
 from . import upstream
-from .runtime import interruption, paddle_setup, recipe_errors
+from .runtime import interruption, paddle_setup, recipe_errors, signal_files
 from .sdk.context import Context
 from .sdk.task import Task
 from .stages.pipeline import Pipeline
@@ -33,6 +33,8 @@ def main() -> NoReturn:
     request = from_json(Request, json.loads(sys.stdin.readline()))
     job = from_json(Job, read_json(RunLayout(Path(request.run_dir)).job))
     paddle_setup.set_flags(job.decisions, request.rank % job.config.ranks.per_node)
+    if folder := os.environ.pop(SIGNAL_FOLDER, None):
+        signal_files.watch(Path(folder), job.config.guards.hang_seconds)
     context = Context(job, request, stream)
     status, exit_status, findings = _outcome(context, request)
     for finding in findings:

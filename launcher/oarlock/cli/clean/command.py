@@ -4,7 +4,6 @@ No flag frees a model, what an unfinished run needs, or anything in use.
 """
 
 import math
-import shlex
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from rich.text import Text
 from uv import find_uv_bin
 
 from oarlock.cli.reply import Reply
-from oarlock.common import locations
+from oarlock.common import locations, quoting
 from oarlock.protocol.errors import OarlockError
 from oarlock.provisioning.environments import uv
 from oarlock.reports.terminal import summary, text
@@ -144,4 +143,4 @@ def _shared_with_uv(account: Account, items: list[Item], content: dict[str, Any]
     shared = tally.size - tally.freed
     holds = f"shares {in_words(shared)} with these environments" if shared else "has the packages"
     yield text.plain(f"uv's cache, {content['uv_cache']}, {holds}. It serves other projects too.")
-    yield text.plain(f"To empty it: {shlex.quote(find_uv_bin())} cache clean")
+    yield text.plain(f"To empty it: {quoting.quote(find_uv_bin())} cache clean")

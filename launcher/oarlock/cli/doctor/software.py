@@ -15,13 +15,22 @@ from oarlock.provisioning.environments.variants import Variant
 
 from .check import Check
 
+_VISUAL_CPP = ("VCOMP140.DLL", "MSVCP140.DLL")  # Python brings neither
+
 
 def system() -> Iterator[Check]:
     processor, machine, findings = calls.processor(), platform.machine(), []
-    if machine == "x86_64" and processor.flags and "avx" not in processor.flags:
+    if machine in ("x86_64", "AMD64") and processor.flags and "avx" not in processor.flags:
         fix = "Use another machine. In a virtual one, pass the host's processor through."
         findings.append(error("no-avx", "Paddle needs AVX, which this processor lacks", fix))
-    if sys.platform == "linux" and not _loads("libgomp.so.1"):
+    if calls.IS_WINDOWS:
+        if missing := " and ".join(name for name in _VISUAL_CPP if not _loads(name)):
+            message = (
+                f"Paddle needs Microsoft's Visual C++ runtime, and this system lacks {missing}"
+            )
+            fix = "Run `winget install Microsoft.VCRedist.2015+.x64`."
+            findings.append(error("no-openmp", message, fix))
+    elif sys.platform == "linux" and not _loads("libgomp.so.1"):
         fix = "Install libgomp1 on Debian and Ubuntu, or libgomp on others."
         findings.append(error("no-openmp", "Paddle needs libgomp.so.1, which is missing", fix))
     name = "WSL" if calls.is_wsl() else platform.system()
@@ -41,7 +50,7 @@ def uv_itself() -> Iterator[Check]:
     try:
         uv.run(["cache", "dir"], locations.PACKAGE)  # unlike --version, this reads its settings
     except OSError as problem:
-        fix = "Install Oarlock again: remove .venv, and run `make install`."
+        fix = f"Install Oarlock again: remove .venv, and run `{locations.install_command()}`."
         raise SetupError(error("uv-failed", f"uv does not start\n{problem}", fix)) from None
     yield Check("uv", uv.ask(["--version"]) or "")
 
@@ -65,7 +74,7 @@ def variant(checked: Variant) -> Check:
     except SetupError as problem:
         findings += problem.findings
     parts = ["not built", f"Python {interpreter.version}" if interpreter else "no Python"]
-    if declared.compiled and not findings:
+    if toolchain.compiled_here(declared) and not findings:
         parts.append("a compiler is at hand")
     return Check(title, ", ".join(parts), findings)
 

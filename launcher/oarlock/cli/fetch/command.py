@@ -5,12 +5,14 @@ Give the overrides that the run will have. Fetching into the same folder again a
 
 import shlex
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 
 from oarlock.cli import options
 from oarlock.cli.reply import Reply
-from oarlock.common import locations
+from oarlock.common import locations, quoting
 from oarlock.common.redaction import without_credentials
 from oarlock.config.composition import compose_config
+from oarlock.protocol import system
 from oarlock.reports.terminal import text
 from oarlock.reports.terminal.progress import Display
 
@@ -56,9 +58,14 @@ def run(arguments: Namespace, display: Display) -> Reply:
         "bases": filled.bases,
         "findings": [finding.to_json() for finding in filled.findings],
     }
-    start = f"{locations.OFFLINE}={shlex.quote(folder.name)} oarlock"
-    if (folder / launcher_wheel.SCRIPT).is_file():
-        start = f"sh {shlex.quote(f'{folder.name}/{launcher_wheel.SCRIPT}')}"
+    platform = filled.contents.platform
+    is_for_windows = "windows" in platform if platform else system.IS_WINDOWS
+    quote: Callable[[str], str] = quoting.quote_for_cmd if is_for_windows else shlex.quote
+    start = f"{locations.OFFLINE}={quote(folder.name)} oarlock"
+    if is_for_windows:
+        start = f'set "{locations.OFFLINE}={folder.name}" && oarlock'
+    elif (folder / launcher_wheel.SCRIPT).is_file():
+        start = f"sh {quote(f'{folder.name}/{launcher_wheel.SCRIPT}')}"
     words = [
         one for one in composed.overrides if not one.startswith(("output=", "compute.variant="))
     ]
@@ -67,6 +74,6 @@ def run(arguments: Namespace, display: Display) -> Reply:
     lines = [
         text.plain(f"{text.short_path(str(folder))} holds {size / 1e9:.2f} GB.", "bold green"),
         text.plain("Copy it to the other machine, and run there:"),
-        text.plain(f"  {start} finetune {without_credentials(shlex.join(words))}"),
+        text.plain(f"  {start} finetune {without_credentials(' '.join(map(quote, words)))}"),
     ]
     return Reply(content, lines, filled.findings)

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from oarlock.common.observer import Observer
 from oarlock.protocol.errors import SetupError
-from oarlock.protocol.files import file_sha256
+from oarlock.protocol.files import file_sha256, move
 from oarlock.protocol.findings import error
 from oarlock.provisioning.environments import locks, mirrors, offline, uv
 from oarlock.provisioning.environments.declaration import parse_toml
@@ -69,4 +69,5 @@ def _obtain(url: str, place: Path, locked: set[str], observer: Observer) -> Path
     if file_sha256(partial) not in locked:
         partial.unlink()
         return None
-    return partial.replace(target)
+    move(partial, target)
+    return target

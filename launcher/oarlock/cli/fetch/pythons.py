@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from oarlock.common.observer import Observer
 from oarlock.protocol.errors import SetupError
+from oarlock.protocol.files import move
 from oarlock.protocol.findings import error
 from oarlock.provisioning.environments import mirrors, uv
 from oarlock.provisioning.environments.offline import Contents
@@ -25,7 +26,7 @@ def carry(folder: Path, target: Contents, observer: Observer) -> str:
     if not file.is_file():
         own = os.environ.get("UV_PYTHON_INSTALL_MIRROR", "").rstrip("/")
         url = f"{own}/{release}/{name}" if own else build["url"]
-        downloading.download(url, file, observer).replace(file)
+        move(downloading.download(url, file, observer), file)
     # Only uv knows the file's hash, and it checks that by installing.
     with tempfile.TemporaryDirectory() as scratch:
         where = [f"--install-dir={scratch}", f"--mirror={mirror.as_uri()}"]

@@ -1,10 +1,9 @@
 """Make a recipe folder of your own: a copy of a recipe, with its own environment and lock."""
 
-import shlex
 from argparse import ArgumentParser, Namespace
 
 from oarlock.cli.reply import Reply
-from oarlock.common import locations
+from oarlock.common import locations, quoting
 from oarlock.config import recipes
 from oarlock.protocol.errors import UsageError
 from oarlock.protocol.findings import error
@@ -33,7 +32,7 @@ def run(arguments: Namespace, display: Display) -> Reply:
     source = recipes.find(arguments.source.removeprefix("recipe="))
     made = copying.create(locations.user_path(arguments.name), source)
     here = "." if made.path == locations.user_path(".") else text.short_path(str(made.path))
-    lock = text.command("env", "lock", shlex.quote(here))
+    lock = text.command("env", "lock", quoting.quote(here))
     rows = [
         ("", recipes.FILE, "the bases, the stages and the defaults"),
         ("", f"{copying.ENVIRONMENT}/", f"the packages; after a change, run: {lock}"),
@@ -42,6 +41,6 @@ def run(arguments: Namespace, display: Display) -> Reply:
     lines = [
         text.plain(f"Made the recipe {made.name}, a copy of {source.name}.", "bold green"),
         *text.table(rows, has_header=False),
-        summary.next_command("finetune", shlex.quote(f"recipe={here}"), "train=smoke"),
+        summary.next_command("finetune", quoting.quote(f"recipe={here}"), "train=smoke"),
     ]
     return Reply.ok(lines, recipe=made.name, folder=str(made.path), source=str(source.path))

@@ -15,6 +15,7 @@ from oarlock.config.overrides import Override
 from oarlock.config.recipes import RecipeFolder
 from oarlock.protocol.config import Recipe
 from oarlock.protocol.errors import UsageError
+from oarlock.protocol.files import move
 from oarlock.protocol.findings import error
 from oarlock.protocol.folders import is_clutter
 from oarlock.provisioning.environments import declaration, locks
@@ -82,7 +83,7 @@ def _move(draft: Path, folder: Path) -> None:
         for entry in list(draft.iterdir()):
             shutil.move(entry, folder)
     else:
-        draft.rename(folder)
+        move(draft, folder)
 
 
 def _files(recipe: Recipe, source: RecipeFolder) -> Iterator[tuple[str, Path]]:

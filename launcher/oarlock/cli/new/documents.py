@@ -1,10 +1,10 @@
 """The new recipe's recipe.yaml and README."""
 
 import json
-import shlex
 
 import yaml
 
+from oarlock.common import quoting
 from oarlock.config.recipes import RecipeFolder
 from oarlock.protocol.config import Recipe
 
@@ -38,7 +38,7 @@ def readme(name: str, recipe: Recipe, version: str) -> str:
         name=name,
         source=recipe.name,
         version=version,
-        example=shlex.quote(recipe.example_input),
+        example=quoting.quote(recipe.example_input),
         module=f"{module.replace('.', '/')}.py",
         task=task,
         sample=recipe.sample.path,

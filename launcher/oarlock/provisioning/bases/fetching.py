@@ -12,7 +12,7 @@ from oarlock.common.redaction import without_credentials
 from oarlock.protocol import archives, events
 from oarlock.protocol.config import Recipe
 from oarlock.protocol.errors import SetupError
-from oarlock.protocol.files import atomic_folder, json_sha256, read_json, write_json
+from oarlock.protocol.files import atomic_folder, json_sha256, move, read_json, write_json
 from oarlock.protocol.findings import error
 
 from . import checksums, offline, sources, supported, transfer
@@ -133,7 +133,7 @@ def _obtain(base: CachedBase, file: RemoteFile, recipe: Recipe, observer: Observ
         raise SetupError(error("wrong-download", message, fix, target)) from None
     if source == partial:
         _receipt(target).touch()
-    source.replace(target)
+    move(source, target)
 
 
 def _look_up(name: str, file: RemoteFile) -> str:

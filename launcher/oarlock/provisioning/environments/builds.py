@@ -153,21 +153,24 @@ def _build(environment: Environment, observer: Observer) -> None:
 
 def _prove(environment: Environment, log: Path) -> None:
     """Import what the declaration lists. This also writes the bytecode that runs will need."""
-    done = subprocess.run(
+    with system.start_child(
         [environment.python, "-I", "-c", _IMPORT_ALL, *environment.declaration.imports],
         cwd=environment.root,
         env=environment.variables(),
         stdin=subprocess.DEVNULL,
-        capture_output=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         encoding="utf-8",
         errors="replace",
-        check=False,
-        **system.child_options(),
-    )
+    ) as child:
+        try:
+            output, errors = system.interruptibly(child.communicate)
+        finally:
+            system.kill_with_children(child)
     with log.open("a", encoding="utf-8") as stream:
-        stream.write(done.stdout + done.stderr)
-    if done.returncode:
-        last = (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1]
+        stream.write(output + errors)
+    if child.returncode:
+        last = (errors.strip().splitlines() or [f"exit status {child.returncode}"])[-1]
         message = f"the environment was installed, but its packages do not import\n{last}"
         fix = "If a system library is named, install it. The log has the whole output."
         raise SetupError(error("import-failed", message, fix, log))

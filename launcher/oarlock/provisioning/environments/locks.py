@@ -1,7 +1,6 @@
 """Write locks, and refuse one that no longer matches its declaration."""
 
 import re
-import shlex
 import shutil
 import sys
 import tempfile
@@ -12,7 +11,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from oarlock.common import locations
+from oarlock.common import locations, quoting
 from oarlock.protocol.errors import SetupError, UsageError
 from oarlock.protocol.files import write_text
 from oarlock.protocol.findings import error
@@ -30,7 +29,7 @@ def verify(declaration: Declaration, variant: str) -> None:
     problem = next(_problems(declaration, variant), None)
     if problem:
         fix = (
-            f"Run `oarlock env lock {shlex.quote(declaration.argument)}`, "
+            f"Run `oarlock env lock {quoting.quote(declaration.argument)}`, "
             f"or undo the change to {declaration.pyproject}."
         )
         raise SetupError(error("stale-lock", problem, fix, declaration.lock(variant)))

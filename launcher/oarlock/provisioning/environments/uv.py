@@ -64,7 +64,7 @@ def run(
     on_line: Callable[[str], None] | None = None,
 ) -> None:
     lines = []
-    with subprocess.Popen(
+    with system.start_child(
         _command(arguments),
         cwd=folder,
         env=mirrors.uv_variables(os.environ),
@@ -73,10 +73,10 @@ def run(
         stderr=subprocess.STDOUT,
         encoding="utf-8",
         errors="replace",
-        **system.child_options(),
     ) as process:
+        assert process.stdout is not None
         try:
-            for line in process.stdout or ():
+            while line := system.interruptibly(process.stdout.readline):
                 lines.append(without_credentials(line.rstrip()))
                 if on_line:
                     on_line(lines[-1])

@@ -1,6 +1,5 @@
 """Find an environment's variants: those that it declares, and those that a user derived."""
 
-import shlex
 import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from oarlock.common import locations
+from oarlock.common import locations, quoting
 from oarlock.common.spelling import suggestion
 from oarlock.protocol.errors import UsageError
 from oarlock.protocol.findings import Finding, error, warning
@@ -82,7 +81,7 @@ def named(declared: Declaration, text: str) -> list[Variant]:
 
 
 def derive_command(declared: Declaration, index: str = "URL") -> str:
-    return f"oarlock env lock {shlex.quote(declared.argument)} --index {shlex.quote(index)}"
+    return f"oarlock env lock {quoting.quote(declared.argument)} --index {quoting.quote(index)}"
 
 
 def if_outdated(variant: Variant, declared: Declaration) -> list[Finding]:

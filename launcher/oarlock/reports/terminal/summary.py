@@ -1,11 +1,11 @@
 """The end of a run on screen: what came of it, where things are, and what to type next."""
 
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
 from rich.text import Text
 
+from oarlock.common import quoting
 from oarlock.protocol.config import Metric
 from oarlock.protocol.errors import INTERRUPTED_EXIT
 from oarlock.reports import scores, verdict, wording
@@ -60,7 +60,7 @@ def of_run(result: Result) -> Iterator[Text]:
     elif lookup.is_copy(run):
         yield next_command("reproduce", run.handle)
     elif result.status == "ok" and result.model_dir:
-        yield next_command("predict", run.handle, shlex.quote(example.as_argument(run)))
+        yield next_command("predict", run.handle, quoting.quote(example.as_argument(run)))
     elif result.exit_status in _RESUMABLE and not is_evaluation:
         yield next_command("resume", run.handle)
 

@@ -2,17 +2,19 @@
 
 import os
 import re
-import shlex
 import shutil
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from oarlock.common import quoting
+from oarlock.protocol import system
 from oarlock.protocol.findings import Finding
 
 _COLOURS = {"error": "bold red", "warning": "bold yellow", "note": "cyan"}
@@ -22,6 +24,14 @@ _SHOWN_LINES = 40
 
 
 class _Console(Console):
+    def print(self, *objects: Any, **options: Any) -> None:
+        try:
+            super().print(*objects, **options)
+        except OSError as problem:  # rich knows only the error of other systems than Windows
+            if not system.is_closed_pipe(problem):
+                raise
+            self.on_broken_pipe()
+
     def on_broken_pipe(self) -> None:
         """rich would exit, but a reader that has gone, as tee does on Ctrl-C, must end no run."""
         self.quiet = True
@@ -52,9 +62,10 @@ def duration(seconds: float) -> str:
 def command(*words: str) -> str:
     """A command line that works as shown, also where oarlock is not on PATH."""
     script, on_path = Path(sys.argv[0]).absolute(), shutil.which("oarlock")
-    is_reachable = on_path is not None and os.path.realpath(on_path) == os.path.realpath(script)
+    # By their folders, since Windows adds .exe to only one of the two.
+    is_reachable = on_path is not None and Path(on_path).resolve().parent == script.resolve().parent
     program = "oarlock" if is_reachable or script.stem != "oarlock" else short_path(str(script))
-    return " ".join([shlex.quote(program), *words])
+    return " ".join([quoting.quote(program), *words])
 
 
 def table(rows: Sequence[Sequence[object]], *, has_header: bool = True) -> Iterator[Text]:

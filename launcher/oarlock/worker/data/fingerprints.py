@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from oarlock.protocol import system
 from oarlock.protocol.errors import Refused
 from oarlock.protocol.files import json_sha256, read_json, write_json
 from oarlock.protocol.findings import Finding, error
@@ -15,7 +16,6 @@ from oarlock.worker.sdk.context import Context
 from oarlock.worker.sdk.examples import Example
 
 _SHOWN = 10
-_SYSTEM = ("/dev", "/etc", "/proc", "/sys", "/usr")
 _CODE = (".py", ".pyc")
 _MOST_PARTS = 32  # an item with more is a sequence of values
 
@@ -111,14 +111,15 @@ def watching() -> Iterator[Opened]:
 def users_files(opened: Iterable[str], given: Iterable[Path], own: Iterable[Path]) -> list[Path]:
     """The opened files in the `given` paths, and any others outside the system and `own`."""
     inside = [one if one.is_dir() else one.parent for one in given]
-    others = [*own, *map(Path, (sys.prefix, sys.base_prefix, *_SYSTEM))]
+    others = [*own, Path(sys.prefix), Path(sys.base_prefix), *system.system_folders()]
 
     def counts(file: Path) -> bool:
         owners = [one for one in (*inside, *others) if file.is_relative_to(one)]
         shared = [one for folder in inside for one in folder.parents if file.is_relative_to(one)]
         owner = max(owners or shared, key=lambda one: len(one.parts), default=Path(file.anchor))
         # A hidden folder beside the data holds some library's settings, and maybe its credentials.
-        is_hidden = any(part.startswith(".") for part in file.relative_to(owner).parent.parts)
+        folders = file.relative_to(owner).parent.parts
+        is_hidden = any(part.startswith(".") or part == "AppData" for part in folders)
         return owner not in others and not is_hidden
 
     return sorted(

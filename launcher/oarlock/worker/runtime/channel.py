@@ -1,6 +1,7 @@
 """The worker's line to the launcher: events go out, and replies come in on standard input."""
 
 import json
+import signal
 import sys
 import threading
 import time
@@ -42,4 +43,8 @@ class LauncherChannel:
                     return message
             if not (line := sys.stdin.readline()):
                 raise KeyboardInterrupt  # the launcher has gone
-            self._unread.append(json.loads(line))
+            message = json.loads(line)
+            if "stop" in message:
+                signal.raise_signal(signal.SIGINT)
+            else:
+                self._unread.append(message)
