@@ -10,6 +10,7 @@ from oarlock.worker import operators
 from oarlock.worker.operators import Span, arrays, kernels, onednn
 from oarlock.worker.operators import dropout as dropping
 from oarlock.worker.operators.dropout import dropout
+from oarlock.worker.operators.layers import has_fast_layers
 from oarlock.worker.runtime import device
 from oarlock.worker.training.randomness import reseed
 from tests.support.gradients import (
@@ -49,6 +50,14 @@ def test_basic_layers(shape, frozen):
     operators.replace_basic_layers(model)
     assert all("forward" in vars(layer) for layer in model)
     assert_alike(with_gradients(model(tensors["input"]), tensors.values()), theirs)
+
+
+def test_a_forward_that_a_recipe_has_set_is_no_fast_operator():
+    model = nn.Sequential(nn.Linear(2, 2), nn.ReLU())
+    model[1].forward = paddle.tanh
+    assert not has_fast_layers(model)
+    operators.replace_basic_layers(model)
+    assert has_fast_layers(model)
 
 
 def test_layers_that_do_more_are_left_alone():

@@ -45,8 +45,12 @@ _PACKAGE_MANAGERS = {
 }
 
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_MALLOC_SETTINGS = {_M_TRIM_THRESHOLD: 1 << 30, _M_MMAP_THRESHOLD: 1 << 25}  # the most it allows
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_MALLOC_SETTINGS = {
+    _M_TRIM_THRESHOLD: 1 << 30,
+    _M_MMAP_THRESHOLD: 1 << 25,  # the most it allows
+    _M_ARENA_MAX: 1,  # so that one thread can reuse what another has freed
+}
 
 
 @dataclass(frozen=True)
@@ -262,6 +266,12 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for setting, size in _MALLOC_SETTINGS.items():
             ctypes.CDLL(None).mallopt(setting, size)
+
+
+def release_freed_memory() -> None:
+    """Give back what `keep_freed_memory` has kept, once the work changes its kind."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def resident_memory() -> int:

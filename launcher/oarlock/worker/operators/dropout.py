@@ -35,7 +35,8 @@ class Mask:
 def _draws(dropped: int, count: int) -> Array:
     """A longer sequence begins with the shorter one, so a mask does not depend on earlier ones."""
     if len(_DRAWN.get(dropped, ())) < count:
-        levels = np.random.SFC64(dropped).random_raw((count + _PLACES) // 4).view(np.uint16)
+        spare = count // 8  # so that a slightly larger batch does not draw again
+        levels = np.random.SFC64(dropped).random_raw((count + spare) // 4 + 1).view(np.uint16)
         _DRAWN[dropped] = (levels >= dropped).view(np.uint8)
     return _DRAWN[dropped]
 

@@ -14,31 +14,36 @@ from .dropout import dropout, rate_of
 from .normalisation import is_plain_batch_norm, normalise
 
 
+class _FastForward(partial[Tensor]):
+    """A layer's new `forward`. Its class tells it from one that a recipe has set."""
+
+
 def replace_basic_layers(model: Layer) -> None:
     """Each `Linear`, `LayerNorm` and `Dropout`, but no subclass or setting that does more."""
     for layer in model.sublayers() if onednn.is_available() else ():
         kind = type(layer)
         if kind is nn.Linear:
-            layer.forward = partial(linear, layer)
+            layer.forward = _FastForward(linear, layer)
         elif kind is nn.LayerNorm and layer.weight is not None and layer.bias is not None:
             if len(layer._normalized_shape) == 1:
-                layer.forward = partial(normalise, layer)
+                layer.forward = _FastForward(normalise, layer)
         elif kind is nn.Dropout and (layer.axis, layer.mode) == (None, "upscale_in_train"):
-            layer.forward = partial(_dropout, layer)
+            layer.forward = _FastForward(_dropout, layer)
 
 
 def replace_image_layers(model: Layer) -> None:
     """Each plain `Conv2D`. Paddle's own `ResNet` is replaced whole."""
     for layer in model.sublayers() if onednn.is_available() else ():
         if type(layer) is resnet.ResNet and _is_plain_resnet(layer):
-            layer.forward = partial(_resnet, layer)
+            layer.forward = _FastForward(_resnet, layer)
         elif images.is_plain_convolution(layer):
-            layer.forward = partial(_convolution, layer)
+            layer.forward = _FastForward(_convolution, layer)
 
 
 def has_fast_layers(model: Layer) -> bool:
-    """Whether a recipe has replaced the arithmetic of any layer."""
-    return any("forward" in vars(layer) for layer in model.sublayers(include_self=True))
+    """Whether one of the two functions above has replaced the arithmetic of any layer."""
+    layers = model.sublayers(include_self=True)
+    return any(isinstance(layer.forward, _FastForward) for layer in layers)
 
 
 def _dropout(layer: Layer, values: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Generic
 
-from oarlock.protocol import events
+from oarlock.protocol import events, system
 from oarlock.protocol.job import Request
 from oarlock.worker.runtime import checked_files
 from oarlock.worker.sdk.context import Context
@@ -63,5 +63,6 @@ def run_stage(context: Context, stage: str, work: Callable[[], tuple[str, str]])
     try:
         with checked_files.listening(context.checked_files.on_open):
             status, detail = work()
+        system.release_freed_memory()
     finally:
         context.channel.emit(events.stage_ended(stage, status, started, detail))
