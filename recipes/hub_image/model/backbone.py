@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import paddle
@@ -32,6 +33,8 @@ from .loading import ImageLoader
 _WORTH_COMPILING = 100  # images; it takes about two seconds
 _LARGEST_BATCH = 32
 _BATCH_VALUES = _LARGEST_BATCH * 3 * 224 * 224  # larger inputs go in smaller batches
+
+_Result = TypeVar("_Result")
 
 
 class NotCompiled(Exception):
@@ -68,22 +71,22 @@ class Backbone:
         self._files, self._context = list(dict.fromkeys(files)), context
         self.is_compiled = operators.are_wanted(context) and len(files) >= _WORTH_COMPILING
         self.is_batched = context.job.decisions.device == "gpu"
-        self._engine: _Compiled | _Batched | None = None
+        self._engine: Callable[[Path], Array] | None = None
 
     def features(self, file: Path) -> Array:
         self._engine = self._engine or self._new_engine()
-        return self._engine.features(file)
+        return self._engine(file)
 
     def close(self) -> None:
         self._engine = None
 
-    def _new_engine(self) -> "_Compiled | _Batched":
+    def _new_engine(self) -> Callable[[Path], Array]:
         classifier, loader, context = self._classifier, self._loader, self._context
         pixels = classifier.pixels(map(Image.fromarray, images.patterns()))[0]
         if not self.is_compiled:
             size = _BATCH_VALUES // pixels.size if self.is_batched else 1
             shape = (min(max(1, size), _LARGEST_BATCH), *pixels.shape)
-            return _Batched(classifier, loader, shape, self._files, context)
+            return _Batched(classifier, loader, shape, self._files, context).features
         expected = classifier.features_of(pixels)
         network = Network(
             _Headless(self._twin(), classifier.head_name),
@@ -97,45 +100,22 @@ class Backbone:
             self.is_compiled = False
             raise NotCompiled
 
+        ahead = 2 * context.job.decisions.threads
+        loading = _loading(loader, self._files, 2 * ahead, context)
+
         def features_of(one: Array) -> Array:
             return np.reshape(run({"pixels": one[None]})["features"], expected.shape)
 
-        return _Compiled(classifier, loader, features_of, pixels.shape, self._files, context)
+        def start(file: Path) -> Future[Array]:
+            """ONNX Runtime takes an image in each thread."""
+            one = loader.finish(loading.result(file))
+            if one.shape == pixels.shape:
+                return context.thread_pool.submit(features_of, one)
+            other_size: Future[Array] = Future()
+            other_size.set_result(classifier.features_of(one))
+            return other_size
 
-
-class _Compiled:
-    """Runs ONNX Runtime on an image in each thread."""
-
-    def __init__(
-        self,
-        classifier: Classifier,
-        loader: ImageLoader,
-        run: Callable[[Array], Array],
-        takes: tuple[int, ...],
-        files: Sequence[Path],
-        context: Context,
-    ) -> None:
-        self._classifier, self._loader, self._run, self._takes = classifier, loader, run, takes
-        self._files, self._places = files, {file: place for place, file in enumerate(files)}
-        self._pool, self._ahead = context.thread_pool, 2 * context.job.decisions.threads
-        self._loading = _Loading(loader, files, 2 * self._ahead, context)
-        self._started: dict[Path, Future[Array]] = {}
-
-    def features(self, file: Path) -> Array:
-        own, place = self._started.pop(file, None) or self._start(file), self._places.get(file, 0)
-        started, self._started = self._started, {}
-        for later in self._files[place + 1 : place + 1 + self._ahead]:
-            with suppress(BadRecord):  # it is raised again in its turn
-                self._started[later] = started.get(later) or self._start(later)
-        return own.result()
-
-    def _start(self, file: Path) -> Future[Array]:
-        pixels = self._loading.pixels(file)
-        if pixels.shape == self._takes:
-            return self._pool.submit(self._run, pixels)
-        other_size: Future[Array] = Future()
-        other_size.set_result(self._classifier.features_of(pixels))
-        return other_size
+        return _LookAhead(start, self._files, ahead).result
 
 
 class _Batched:
@@ -163,7 +143,8 @@ class _Batched:
             by_row[self._row(file)].append(file)
         batches = [list(filter(None, some)) for some in zip_longest(*by_row.values())]
         self._batch_of = {file: batch for batch in batches for file in batch}
-        self._loading = _Loading(loader, list(self._batch_of), 2 * shape[0], context)
+        self._loader = loader
+        self._loading = _loading(loader, list(self._batch_of), 2 * shape[0], context)
         self._done: dict[Path, Array] = {}
 
     def features(self, file: Path) -> Array:
@@ -178,7 +159,7 @@ class _Batched:
         batch, rows = np.zeros(self._shape, np.float32), {}
         for file in files:
             try:
-                pixels = self._loading.pixels(file)
+                pixels = self._loader.finish(self._loading.result(file))
             except BadRecord:
                 if file == wanted:
                     raise
@@ -193,23 +174,32 @@ class _Batched:
             self._done |= {file: features[row] for file, row in rows.items()}
 
 
-class _Loading:
-    """Loads the files that follow the one that is asked for. Cached ones are never asked for."""
+class _LookAhead(Generic[_Result]):
+    """Starts work on the files that follow the one that is asked for.
+
+    `Context.map_ahead` does not fit: cached files are never asked for, so the order has gaps.
+    """
 
     def __init__(
-        self, loader: ImageLoader, files: Sequence[Path], ahead: int, context: Context
+        self, start: Callable[[Path], Future[_Result]], files: Sequence[Path], ahead: int
     ) -> None:
-        self._loader, self._ahead, self._pool = loader, ahead, context.thread_pool
+        self._start, self._ahead = start, ahead
         self._files, self._places = files, {file: place for place, file in enumerate(files)}
-        self._started: dict[Path, Future[Array | Image.Image]] = {}
+        self._started: dict[Path, Future[_Result]] = {}
 
-    def pixels(self, file: Path) -> Array:
-        place, begin = self._places.get(file, 0), self._loader.begin
-        wanted = dict.fromkeys([file, *self._files[place + 1 : place + 1 + self._ahead]])
-        self._started = {
-            one: self._started.get(one) or self._pool.submit(begin, one) for one in wanted
-        }
-        return self._loader.finish(self._started.pop(file).result())
+    def result(self, file: Path) -> _Result:
+        own, place = self._started.pop(file, None) or self._start(file), self._places.get(file, 0)
+        started, self._started = self._started, {}
+        for later in self._files[place + 1 : place + 1 + self._ahead]:
+            with suppress(BadRecord):  # it is raised again in its turn
+                self._started[later] = started.get(later) or self._start(later)
+        return own.result()
+
+
+def _loading(
+    loader: ImageLoader, files: Sequence[Path], ahead: int, context: Context
+) -> _LookAhead[Array | Image.Image]:
+    return _LookAhead(partial(context.thread_pool.submit, loader.begin), files, ahead)
 
 
 def stored_features(file: Path, backbone: Keyed[Backbone], context: Context) -> Entry:
