@@ -36,7 +36,7 @@ MANUAL := tests/end_to_end/test_manual.py tests/end_to_end/test_tutorial.py
 RAY := tests/end_to_end/test_sweeps_on_ray.py
 # What test-fast leaves to test.
 SLOW_LAUNCHER := cli provisioning/environments reports/test_in_a_browser.py sweeps tracking test_manual.py
-SLOW_WORKER := test_exporting.py test_resuming.py
+SLOW_WORKER := test_export_script.py test_exporting.py test_resuming.py
 
 .PHONY: help install install-dev finetune check reproduce lint lock soak
 .PHONY: test-fast test test-long test-clusters $(FAST_SUITES) $(SUITES) $(LONG_SUITES)

@@ -193,11 +193,14 @@ def export(
     output: Path | None = None,
     *,
     formats: Sequence[str] = (),
+    int8: bool = False,
+    int8_tolerance: float | None = None,
     ask: consent.Ask = consent.never,
     observer: Observer = ignore,
 ) -> Result:
     """Export in each of `formats`, or else in every one that is possible."""
-    return exporting.export(name, output, formats, ask, observer)
+    options = exporting.options(formats, int8, int8_tolerance)
+    return exporting.export(name, output, options, ask, observer)
 
 
 @_never_raises

@@ -130,8 +130,10 @@ def test_a_release_s_run_is_shown_and_its_model_predicts_scores_and_exports(rele
     ignored = invoke("evaluate", run_id, "data.path=line/points.txt", "data.encoding=gbk", expect=2)
     assert "older than the setting data.encoding" in ignored.err
 
-    exports = invoke("export", run_id, "--output", "deploy", "--json").json["exports"]
-    assert [(one["format"], one["inputs"]) for one in exports] == [
+    assert invoke("export", run_id, "--int8", "--json", expect=2).codes[-1] == "no-int8"
+    exported = invoke("export", run_id, "--output", "deploy", "--json")
+    assert (exported.codes[-1], "script" in exported.json) == ("no-script", False)
+    assert [(one["format"], one["inputs"]) for one in exported.json["exports"]] == [
         ("paddle", "held out"),
         ("onnx", "held out"),
     ]

@@ -6,7 +6,7 @@ from oarlock.protocol.files import read_json
 from oarlock.worker.actions import export
 
 
-def exported(run, folder, formats=""):
+def exported(run, folder, formats="", **options):
     """Its export.json. The run's task does the work, and so has its findings."""
     folder.mkdir()
     request = replace(
@@ -14,7 +14,7 @@ def exported(run, folder, formats=""):
         action="export",
         inputs=[str(run.context.run.root)],
         output_dir=str(folder),
-        options={"formats": formats, "run_id": ""},
+        options={"formats": formats, "run_id": "", **options},
         weights_sha256=run.weights_sha256,
     )
     export.run(type(run.task)(run.context), request)

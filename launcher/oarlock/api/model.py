@@ -100,12 +100,27 @@ class Model:
 
         return arguments.outcome(self._progress, work)
 
-    def export(self, output: PathLike | None = None, *, formats: Sequence[str] = ()) -> Result:
-        """Write the inference formats, and verify each. The result's `exports` lists them."""
+    def export(
+        self,
+        output: PathLike | None = None,
+        *,
+        formats: Sequence[str] = (),
+        int8: bool = False,
+        int8_tolerance: float | None = None,
+    ) -> Result:
+        """Write and verify an export. The result's `exports`, `script` and `int8` describe it."""
 
         def work(observer: Observer) -> Result:
             name, folder = str(self.run_dir), arguments.path_of(output)
-            return launch.export(name, folder, formats=formats, ask=self._ask, observer=observer)
+            return launch.export(
+                name,
+                folder,
+                formats=formats,
+                int8=int8,
+                int8_tolerance=int8_tolerance,
+                ask=self._ask,
+                observer=observer,
+            )
 
         return arguments.outcome(self._progress, work)
 

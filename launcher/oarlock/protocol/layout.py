@@ -5,6 +5,7 @@ from pathlib import Path
 
 FORMATS = ("paddle", "onnx")  # of an export
 DESCRIPTION, EXPORT_VERSION = "export.json", 1
+SCRIPT, REQUIREMENTS = "predict.py", "requirements.txt"
 PROBES = "held_out.npz"  # among a run's samples
 
 # On Windows, this variable names a folder in which the launcher makes these files for its worker.

@@ -70,6 +70,11 @@ def can_export(run: Run) -> bool:
     return _has_action(run, "export")
 
 
+def can_write_script(code: snapshot.Files) -> bool:
+    """Whether this code's exports can have a predict.py and an 8-bit model."""
+    return "oarlock/worker/exporting/predict.py" in code
+
+
 def recipe_of(run: Run) -> Recipe:
     """The run's recipe. What an older one does not say of `predict` comes from today's."""
     stored = run.read_job().config.recipe

@@ -43,6 +43,8 @@ class Result:
     exports: list[dict[str, Any]] = field(default_factory=list)
     intervals: dict[str, list[float]] = field(default_factory=dict)
     suspects: list[dict[str, Any]] = field(default_factory=list)
+    script: dict[str, Any] = field(default_factory=dict)
+    int8: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of_error(cls, problem: OarlockError) -> "Result":

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -45,7 +46,7 @@ def deliver(made: Path, folder: Path, weights_sha256: str) -> bool:
         # The folder itself stays, as it may be a mount or the current one. The description goes
         # first and comes last, so that it is never there without its files.
         for name in earlier:
-            (folder / name).unlink()
+            (shutil.rmtree if (folder / name).is_dir() else os.unlink)(folder / name)
         for file in sorted(staged.iterdir(), key=lambda one: one.name == DESCRIPTION):
             move(file, folder / file.name)
     return bool(earlier)
@@ -65,7 +66,7 @@ def _can_write(folder: Path) -> bool:
 
 
 def _replaceable(folder: Path, weights_sha256: str) -> list[str]:
-    """The files of the earlier export, with its description first. Raises if there are others."""
+    """What the earlier export consists of, its description first. Raises if there is more."""
     present = sorted(one for one in folder.glob("*") if not is_clutter(one))
     if not present:
         return []
@@ -77,13 +78,19 @@ def _replaceable(folder: Path, weights_sha256: str) -> list[str]:
     if digests and not is_same:
         raise _taken(folder, "the folder holds the export of another model")
     files = [one for one in present if not (is_same and one.name == DESCRIPTION)]
-    if foreign := [one.name for one in files if not _is_as_written(one, digests)]:
+    if foreign := [name for one in files for name in _not_as_written(one, folder, digests)]:
         raise _taken(folder, f"the folder holds files that are yours: {some_of(foreign, 3)}")
     return [DESCRIPTION, *(one.name for one in files)]
 
 
-def _is_as_written(file: Path, digests: dict[str, str]) -> bool:
-    return file.name in digests and file.is_file() and file_sha256(file) == digests[file.name]
+def _not_as_written(entry: Path, folder: Path, digests: dict[str, str]) -> Iterator[str]:
+    name = entry.relative_to(folder).as_posix()
+    if entry.is_dir() and not entry.is_symlink() and any(n.startswith(f"{name}/") for n in digests):
+        for inner in sorted(entry.iterdir()):  # the folder goes whole, so hidden files count too
+            if inner.name not in ("__pycache__", ".DS_Store"):
+                yield from _not_as_written(inner, folder, digests)
+    elif not (name in digests and entry.is_file() and file_sha256(entry) == digests[name]):
+        yield name
 
 
 def _taken(folder: Path, why: str) -> UsageError:

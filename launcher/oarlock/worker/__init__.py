@@ -56,7 +56,7 @@ from .sdk.batch_spec import BatchSpec, Field
 from .sdk.cache import Computed, Entry, Keyed
 from .sdk.context import Context
 from .sdk.examples import BadRecord, Example, Preview
-from .sdk.export_spec import Export, Network, Probe
+from .sdk.export_spec import Export, Int8, Network, Probe, Script
 from .sdk.imbalance import ClassBalance
 from .sdk.linear_heads import fold_numbers, held_out_probabilities
 from .sdk.reporting import (
@@ -93,6 +93,7 @@ __all__ = [
     "Field",
     "Finding",
     "GalleryView",
+    "Int8",
     "JsonValue",
     "Judgement",
     "Keyed",
@@ -108,6 +109,7 @@ __all__ = [
     "Refused",
     "Row",
     "Scores",
+    "Script",
     "Share",
     "Snapshot",
     "Sound",

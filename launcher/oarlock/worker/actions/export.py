@@ -1,4 +1,4 @@
-"""Export the model of the run that is the request's one input. Its options name the formats."""
+"""Export the model of the run that is the request's one input. Its options say what is wanted."""
 
 from functools import partial
 from pathlib import Path
@@ -20,13 +20,20 @@ def run(task: Task[Any], request: Request) -> None:
         message = f"the recipe {context.config.recipe.name} had no `export` when this run was made"
         fix = "Give its task `export` and `probe`, as docs/exports.md shows, and train again."
         raise UsageError(error("no-export", message, fix))
-    from ..exporting.exporter import Exporter  # imports Paddle
+    from ..exporting.exporter import Exporter, Wanted  # imports Paddle
 
     assert request.output_dir is not None
-    source, named = RunLayout(Path(request.inputs[0])), request.options["formats"].split()
-    exporter = Exporter(task, Path(request.output_dir), named)
+    source, options = RunLayout(Path(request.inputs[0])), request.options
+    tolerance = float(options["int8_tolerance"]) if "int8_tolerance" in options else None
+    wanted = Wanted(options["run_id"], options["formats"].split(), "int8" in options, tolerance)
+    exporter = Exporter(task, Path(request.output_dir), wanted)
     run_stage(context, "load", partial(exporter.load, source, request.weights_sha256))
     run_stage(context, "trace", exporter.trace)
-    for kind in (one for one in FORMATS if one in named or not named):
+    for kind in (one for one in FORMATS if one in (wanted.formats or FORMATS)):
         run_stage(context, kind, getattr(exporter, kind))
-    exporter.finish(request.options["run_id"])
+    exporter.write()
+    if exporter.can_have_script():
+        run_stage(context, "script", exporter.script)
+    if wanted.int8:
+        run_stage(context, "int8", exporter.int8)
+    exporter.finish()

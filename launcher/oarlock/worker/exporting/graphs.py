@@ -23,7 +23,6 @@ from oarlock.worker.weights.tensors import Tensors
 
 from .standalone import Runner, load_onnx
 
-_LINES_OF_REASON = 8
 _TOLERANCE = 1e-4  # of an output's largest value
 OPSET = 13
 
@@ -97,6 +96,24 @@ def to_onnx(stem: Path) -> Path:
     return file
 
 
+def standardise(stem: Path) -> Path:
+    """Store an ONNX file's weights where standard tools look for them.
+
+    paddle2onnx writes each as a Constant node, which quantisers pass over.
+    """
+    plain, said = Path(f"{stem}.plain.onnx"), _run_standalone("standardise", stem)
+    if not plain.is_file():
+        raise Unusable(f"the onnx export of {stem.name} cannot be loaded\n{said}")
+    return plain.replace(f"{stem}.onnx")
+
+
+def to_int8(stem: Path, calibration: Path | None) -> None:
+    """Quantise statically if there is a folder of inputs to calibrate on, and else dynamically."""
+    said = _run_standalone("quantise", stem, *filter(None, [calibration]))
+    if not Path(f"{stem}.int8.onnx").is_file():
+        raise Unusable(f"ONNX Runtime cannot quantise {stem.name}\n{said}")
+
+
 def answers(
     kind: str, stem: Path, cases: Sequence[Tensors], scratch: Path
 ) -> tuple[str, list[Tensors | str]]:
@@ -119,11 +136,20 @@ def answers(
     return read_json(loaded)["runtime"], results
 
 
+def standalone_command(*arguments: object) -> list[str]:
+    return [sys.executable, "-I", "-X", "utf8", *map(str, (_SCRIPT, *arguments))]
+
+
+def plain_environment() -> dict[str, str]:
+    """The worker's variables, without its flags for Paddle."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("FLAGS_")}
+
+
 def _run_standalone(*arguments: object) -> str:
-    """Run the script without the worker's flags for Paddle, and return its last lines."""
+    """Run the script, and return its last lines."""
     done = subprocess.run(
-        [sys.executable, "-I", "-X", "utf8", _SCRIPT, *map(str, arguments)],
-        env={name: value for name, value in os.environ.items() if not name.startswith("FLAGS_")},
+        standalone_command(*arguments),
+        env=plain_environment(),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

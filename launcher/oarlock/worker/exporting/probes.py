@@ -3,6 +3,7 @@
 import traceback
 import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,12 @@ import numpy as np
 
 from oarlock.protocol.errors import OarlockError, Refused
 from oarlock.protocol.files import read_json
-from oarlock.protocol.findings import error, note, warning
+from oarlock.protocol.findings import Finding, error, note, warning
 from oarlock.protocol.layout import PROBES, RunLayout
 from oarlock.worker.data import splits
 from oarlock.worker.data.splits import Splits
 from oarlock.worker.data.text import reading_data
+from oarlock.worker.sdk.context import Context
 from oarlock.worker.sdk.examples import BadRecord, Example, Item
 from oarlock.worker.sdk.export_spec import Probe
 from oarlock.worker.sdk.task import Task
@@ -45,17 +47,12 @@ def find(task: Task[Any], run: RunLayout) -> tuple[list[Probe], str]:
     context = task.context
     if stored := _stored(run.samples / PROBES):
         return stored, "held out"
-    try:
-        data = _read_again(task)
-        chosen = _chosen(task, data)
-    except (OarlockError, BadRecord, OSError):
-        chosen = []
-    if chosen and _is_as_recorded(data, run):
-        return chosen, "held out"
-    if chosen:
-        message = "the data has changed since the run, so the inputs may not have been held out"
-        context.report(note("probes-changed", message, None, context.job.data["train"]))
-        return chosen, "from changed data"
+    with suppress(OarlockError, BadRecord, OSError):
+        if (data := data_of(task)) and (chosen := _chosen(task, data)):
+            if is_as_recorded(data, run):
+                return chosen, "held out"
+            context.report(changed_data(context))
+            return chosen, "from changed data"
     why = "The run kept none of its own, and its data cannot be read or gives none."
     if stand_ins := list(task.stand_ins()):
         message = f"the export is verified on stand-in inputs, not on held-out ones\n{why}"
@@ -64,6 +61,25 @@ def find(task: Task[Any], run: RunLayout) -> tuple[list[Probe], str]:
         return stand_ins, "stand-in"
     fix = "Put the data back where it was. A recipe of your own needs `probe` or `stand_ins`."
     raise Refused(error("no-probes", f"there is no input to verify an export on\n{why}", fix))
+
+
+def data_of(task: Task[Item]) -> Splits[Item] | None:
+    """Read and split the run's data again. None if it is gone, or cannot be read."""
+    with suppress(OarlockError, BadRecord, OSError):
+        if all(Path(path).exists() for path in task.context.job.data.values()):
+            return _read_again(task)
+    return None
+
+
+def is_as_recorded(data: Splits[Item], run: RunLayout) -> bool:
+    parts = read_json(run.fingerprints)["parts"] if run.fingerprints.is_file() else {}
+    then = {one for name in parts if name.startswith("data/") for one in parts[name].values()}
+    return then == {one.digest for one in (*data.train, *data.dev, *data.test)}
+
+
+def changed_data(context: Context) -> Finding:
+    message = "the data has changed since the run, so the inputs may not have been held out"
+    return note("probes-changed", message, None, context.job.data["train"])
 
 
 def _chosen(task: Task[Item], data: Splits[Item]) -> list[Probe]:
@@ -89,8 +105,6 @@ def _stored(file: Path) -> list[Probe]:
 
 def _read_again(task: Task[Item]) -> Splits[Item]:
     context = task.context
-    if not all(Path(path).exists() for path in context.job.data.values()):
-        raise Refused()
     context.activity("reading the run's data")
     given: dict[str, Sequence[Example[Item]]] = {}
     # The run has reported its findings.
@@ -99,9 +113,3 @@ def _read_again(task: Task[Item]) -> Splits[Item]:
             given[split] = [one for one in task.read(path) if not isinstance(one, BadRecord)]
         task.review(given)
     return splits.divide(given, context.config.data)
-
-
-def _is_as_recorded(data: Splits[Item], run: RunLayout) -> bool:
-    parts = read_json(run.fingerprints)["parts"] if run.fingerprints.is_file() else {}
-    then = {one for name in parts if name.startswith("data/") for one in parts[name].values()}
-    return then == {one.digest for one in (*data.train, *data.dev, *data.test)}

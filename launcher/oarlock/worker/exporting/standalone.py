@@ -4,15 +4,21 @@ It imports nothing of Oarlock's or of a recipe's, so no patch or model code can 
 It is also where paddle2onnx runs, which aborts its process on what it cannot convert.
 
     standalone.py convert STEM OPSET
+    standalone.py standardise STEM           writes STEM.plain.onnx
+    standalone.py quantise STEM [FOLDER]     writes STEM.int8.onnx, calibrated on FOLDER/*.npz
     standalone.py paddle|onnx STEM FOLDER    answers each FOLDER/N.in.npz with N.out.npz or N.error
+    standalone.py script EXPORT FOLDER       has EXPORT/predict.py answer FOLDER/request.json
 """
 
 import json
 import os
+import runpy
 import sys
+import time
 import zlib  # noqa: F401 (loaded after Paddle 2.6.2, it can crash the process)
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -63,6 +69,49 @@ def convert(stem: str, opset: str) -> None:
     )
 
 
+def standardise(stem: str) -> None:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    # This level uses only standard operators, whatever the processor.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = f"{stem}.plain.onnx"
+    onnxruntime.InferenceSession(f"{stem}.onnx", options, ["CPUExecutionProvider"])
+
+
+def quantise(stem: str, calibration: str = "") -> None:
+    from onnxruntime import disable_telemetry_events, quantization
+
+    disable_telemetry_events()
+    files = f"{stem}.onnx", f"{stem}.int8.onnx"
+    # Weights get 7 bits: with 8, the sums overflow on processors that lack VNNI instructions.
+    weights = {"per_channel": True, "reduce_range": True}
+    if not calibration:
+        quantization.quantize_dynamic(*files, ["MatMul", "Gather"], **weights)
+        return
+    inputs = (dict(np.load(file)) for file in sorted(Path(calibration).iterdir()))
+    reader = SimpleNamespace(get_next=lambda: next(inputs, None))
+    quantization.quantize_static(
+        *files, reader, activation_type=quantization.QuantType.QUInt8, **weights
+    )
+
+
+def script(export: str, folder: str) -> None:
+    """Print a line for each answer, with the processor time so far."""
+    request = json.loads(Path(folder, "request.json").read_bytes())
+    lines = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # what libraries print
+    sys.modules.update(dict.fromkeys(request["hidden"]))  # type: ignore[arg-type]
+    sys.dont_write_bytecode = True
+    model = runpy.run_path(f"{export}/predict.py")["load"](request["int8"], threads=1)
+    started = time.process_time()
+    for number, (inputs, options) in enumerate(request["calls"]):
+        (output := Path(folder, str(number))).mkdir()
+        for prediction in model.predict(inputs, options, output):
+            print(json.dumps([prediction, time.process_time() - started]), file=lines, flush=True)
+
+
 def answer(kind: str, stem: str, folder: Path) -> None:
     threads = int(os.environ.get("OMP_NUM_THREADS", "1"))
     run, runtime = {"paddle": load_paddle, "onnx": load_onnx}[kind](stem, threads)
@@ -76,9 +125,9 @@ def answer(kind: str, stem: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "convert":
-        convert(*sys.argv[2:])
-    else:
+    if sys.argv[1] in ("paddle", "onnx"):
         answer(sys.argv[1], sys.argv[2], Path(sys.argv[3]))
+    else:
+        globals()[sys.argv[1]](*sys.argv[2:])
     sys.stdout.flush()
     os._exit(0)  # Paddle takes long to unload

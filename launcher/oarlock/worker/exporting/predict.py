@@ -1,0 +1,111 @@
+"""Use this exported model. It needs only `pip install -r requirements.txt`.
+
+    python predict.py INPUT... [--int8] [--set NAME=VALUE] [--output PATH]
+
+prints one JSON object for each input. From Python, with this folder on `sys.path`:
+
+    import predict
+    model = predict.load()
+    answers = list(model.predict(["INPUT"]))
+"""
+
+import argparse
+import importlib
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+FOLDER = Path(__file__).resolve().parent
+BATCH_SIZE = 64
+
+
+class Model:
+    """The networks, with the recipe's own code for what comes before and after them."""
+
+    def __init__(self, int8: bool, threads: int | None) -> None:
+        export = json.loads((FOLDER / "export.json").read_bytes())
+        if int8 and not export["int8"]:
+            raise ValueError("this export has no 8-bit model: export the run again with --int8")
+        files = {name: f"{name}.onnx" for name in export["networks"]}
+        files |= export["int8"]["files"] if int8 else {}
+        networks = {name: load_network(FOLDER / file, threads) for name, file in files.items()}
+        if str(FOLDER) not in sys.path:
+            sys.path.append(str(FOLDER))
+        module, function = export["script"]["entry"].split(":")
+        load_recipe = getattr(importlib.import_module(module), function)
+        self.recipe = load_recipe(FOLDER, export["usage"], networks)
+        self.options: dict[str, str] = export["script"]["options"]  # each with its description
+
+    def predict(
+        self,
+        inputs: Iterable[str | Path],
+        options: Mapping[str, Any] | None = None,
+        output: str | Path | None = None,
+    ) -> Iterator[dict[str, Any]]:
+        """Yield one answer for each text or path. That of a bad input has an "error".
+
+        Files that the model makes go to `output`. A wrong option raises ValueError.
+        """
+        settings = {name: str(value) for name, value in (options or {}).items()}
+        if unknown := sorted(settings.keys() - self.options.keys()):
+            known = ", ".join(self.options) or "none"
+            raise ValueError(f"this model has no option {unknown[0]}. It has: {known}")
+        texts = map(os.fspath, [inputs] if isinstance(inputs, str | Path) else inputs)
+        while batch := list(islice(texts, BATCH_SIZE)):
+            yield from self.recipe.predict(batch, settings, Path(output or ".").absolute())
+
+
+def load(int8: bool = False, threads: int | None = None) -> Model:
+    """Load the model once, and use it for many inputs. By default it uses all cores."""
+    return Model(int8, threads)
+
+
+def load_network(file: Path, threads: int | None) -> Callable[[dict[str, Any]], dict[str, Any]]:
+    """Return a function from the network's inputs to its outputs, which are arrays by name."""
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or 0
+    session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
+
+
+def read_inputs(words: Iterable[str]) -> Iterator[str]:
+    for word in words:
+        if word == "-":
+            lines = (line.decode("utf-8-sig").rstrip("\r\n") for line in sys.stdin.buffer)
+            yield from filter(str.strip, lines)
+        else:
+            yield word
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Print one JSON object for each input.")
+    parser.add_argument(
+        "inputs", nargs="+", metavar="INPUT", help="a text or a file; - reads one from each line"
+    )
+    parser.add_argument("--int8", action="store_true", help="use the 8-bit model")
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
+    parser.add_argument("--output", metavar="PATH", help="where the files go that the model makes")
+    arguments = parser.parse_intermixed_args()
+    options = dict(setting.partition("=")[::2] for setting in arguments.set)
+    status = 0
+    try:
+        model = load(arguments.int8)
+        for answer in model.predict(read_inputs(arguments.inputs), options, arguments.output):
+            line = json.dumps(answer, ensure_ascii=False) + "\n"
+            sys.stdout.buffer.write(line.encode("utf-8", "backslashreplace"))
+            status = 3 if "error" in answer else status
+    except ValueError as problem:
+        parser.error(str(problem))
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
