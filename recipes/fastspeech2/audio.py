@@ -1,7 +1,7 @@
 """Read and write sound files."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -184,16 +184,3 @@ def _verify(channels: Array, rate: int, header: str) -> None:
 def read_at(file: Path, rate: int) -> Array:
     samples, own_rate = read(file)
     return samples if own_rate == rate else np.asarray(soxr.resample(samples, own_rate, rate))
-
-
-def write(file: Path, pieces: Iterable[Array], rate: int, kind: str = "WAV") -> None:
-    """Write a new 16-bit file, piece by piece. Raises FileExistsError if it exists."""
-    with file.open("xb") as stream:
-        try:
-            with soundfile.SoundFile(stream, "w", rate, 1, "PCM_16", format=kind) as sound:
-                for samples in pieces:
-                    sound.write(samples / max(1.0, float(np.abs(samples).max()) / 0.99))
-        except BaseException:
-            stream.close()
-            file.unlink()
-            raise

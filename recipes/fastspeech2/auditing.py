@@ -7,8 +7,9 @@ from typing import Any
 
 from oarlock.worker import Example, Suspect
 
-from . import audio, sound_files
+from . import audio
 from .data.clip import Clip
+from .speech import sound_files
 
 _RATE = 16000
 

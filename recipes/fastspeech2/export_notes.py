@@ -3,16 +3,15 @@
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from oarlock.worker import BadRecord
+from typing import Any
 
 from .data.features import KINDS
 from .model import bundle
+from .speech import world
+from .speech.griffin_lim import ITERATIONS
+from .speech.speaker import MARGIN_SECONDS, Speaker
 from .text import lexicon, script
-
-if TYPE_CHECKING:
-    from .model.synthesis import Speaker
+from .text.faults import BadInput
 
 # A base can say at least one of them.
 EXAMPLES = ("Hello there, how are you? Fine.", "今天天气很好，我们去公园吧。")
@@ -56,29 +55,24 @@ _GRIFFIN_LIM = (
 _JOINING = "Put margin_samples zeros before and after each sentence's sound. Its rate is fs."
 
 
-def files(speaker: "Speaker") -> dict[str, Path]:
-    folder = speaker.bundle.folder
-    return {name: folder / name for name in _BESIDE if (folder / name).is_file()}
+def files(tuned: bundle.Bundle) -> dict[str, Path]:
+    return {name: tuned.folder / name for name in _BESIDE if (tuned.folder / name).is_file()}
 
 
-def of(speaker: "Speaker") -> dict[str, Any]:
-    from .data import world
-    from .model.synthesis import ITERATIONS, MARGIN_SECONDS
-    from .model.world_net import WorldNet
-
-    tuned, vocoder, examples = speaker.bundle, speaker.vocoder, []
+def of(speaker: Speaker) -> dict[str, Any]:
+    tuned, examples = speaker.model, []
     for text in EXAMPLES:
-        with suppress(BadRecord):
+        with suppress(BadInput):
             ids = [tuned.phone_set.ids(one) for one in speaker.sentences(text)]
             examples.append({"text": text, "phone_ids": ids})
     audio = asdict(tuned.audio)
     audio |= {"fmin": audio["fmin"] or 0, "fmax": audio["fmax"] or audio["fs"] / 2}
     after: dict[str, Any] = {"margin_samples": round(MARGIN_SECONDS * tuned.audio.fs)}
-    if isinstance(vocoder, WorldNet):
+    if tuned.world:
         after |= {"fft_size": world.fft_size(tuned.audio), "step_ms": world.step_ms(tuned.audio)}
         after["rules"] = [_MEL, _WORLD, _JOINING]
-    elif vocoder:
-        after["rules"] = [_MEL, _VOCODER, *[_NOISE] * vocoder.takes_noise, _JOINING]
+    elif tuned.vocoder:
+        after["rules"] = [_MEL, _VOCODER, *[_NOISE] * tuned.takes_noise, _JOINING]
     else:
         after |= {"iterations": ITERATIONS, "rules": [_MEL, _GRIFFIN_LIM, _JOINING]}
     return {

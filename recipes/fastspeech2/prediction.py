@@ -1,37 +1,27 @@
-"""Speak texts with a delivered bundle."""
+"""`oarlock predict`: speak with a delivered bundle in Paddle, and report the findings."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from oarlock.worker import Context, Finding, Refused, error, note, warning
 
-from oarlock.worker import Array, BadRecord, Context, error, note
-
-from . import sound_files, speech_options
-from .model import base_choice, bundle, network
-from .model.bundle import Bundle
+from .data import lexicons
+from .model import base_choice, bundle, network, synthesis
 from .model.own_vocoder import OwnVocoder
-from .model.synthesis import Speaker
-from .text import article, script, segments
-from .text.article import Paragraph
-from .text.words import Script
+from .speech import options
+from .speech.prediction import Reading, SpeechPredictor
+from .speech.speaker import Speaker
+from .text.faults import BadInput
+from .text.lexicon import Lexicon
 
-PARAGRAPH_SECONDS = 0.7  # on top of the pause between two sentences
 _MOST_NOTES = 100  # else a server's findings would grow without end
 
 
-@dataclass(frozen=True)
-class _Reading:
-    spoken: str
-    guessed: dict[str, str]  # the phones of each word that is in no dictionary
-    sentences: list[list[str]]
-
-
-class SpeechPredictor:
+class PaddlePredictor(SpeechPredictor):
     def __init__(self, folder: Path, context: Context) -> None:
+        super().__init__()
         self._context = context
         self.bundle = bundle.read(folder, context.report)
         self.model = network.load(self.bundle, lambda _: None).model
@@ -39,61 +29,47 @@ class SpeechPredictor:
         self.vocoder = (
             found.attach(self.model, self.bundle) if isinstance(found, OwnVocoder) else found
         )
-        self._output, self._numbers = Path(), count(1)
+        self.speech_model = synthesis.speech_model(self.model, self.bundle, self.vocoder)
         self._noted: set[str] = set()
 
     def predict(self, texts: Sequence[str], output: Path) -> Iterator[dict[str, Any]]:
-        """`output` is a folder, or the file that one text is to become."""
-        speaker, rate = self._speaker(), self.bundle.audio.fs
-        suffixes = self._context.config.recipe.predict_documents
-        is_document = output.suffix.lower() in suffixes and not output.is_dir()
-        if output != self._output:  # else each batch would try every name so far
-            self._output, self._numbers = output, count(1)
+        speaker = self._speaker()
         for text in texts:
-            try:
-                readings = list(self._read(text, speaker.bundle, has_lines=is_document))
-            except BadRecord as bad:
-                line = bad.line if is_document else None
-                self._context.report(error(bad.code, bad.message, bad.fix, None, line))
-                yield {"input": text, "error": bad.message}
-                continue
-            if is_document:
-                file, counted = output, self._context.each(readings, "paragraphs")
-                sound_files.write(file, _sound(speaker, counted), rate)
-            else:
-                sound = _sound(speaker, readings)
-                file = sound_files.write_numbered(output, self._numbers, sound, rate)
-            yield {
-                "input": text,
-                "audio": str(file),
-                "spoken": "\n".join(one.spoken for one in readings),
-                "guessed": dict(pair for one in readings for pair in one.guessed.items()),
-            }
+            yield self.speak(speaker, text, output)
+
+    def on_reading(self, reading: Reading, is_document: bool) -> None:
+        for word, phones in reading.guessed.items():
+            self._note(word, phones, reading.paragraph.line_of(word) if is_document else None)
+        self._context.pulse()
+
+    def on_fault(self, bad: BadInput, is_document: bool) -> None:
+        line = bad.line if is_document else None
+        self._context.report(error(bad.code, bad.message, bad.fix, None, line))
+
+    def counted(self, readings: Sequence[Reading]) -> Iterable[Reading]:
+        return self._context.each(readings, "paragraphs")
 
     def _speaker(self) -> Speaker:
-        context, tuned = self._context, self.bundle
-        return Speaker(
-            self.model,
-            replace(tuned, lexicon=speech_options.pronunciations(tuned, context)),
-            speech_options.voice_row(tuned, context),
-            self.vocoder,
-            speed=speech_options.factor("speed", context),
-            pitch=speech_options.factor("pitch", context),
-        )
+        given, (first, *others) = self._context.options, self.bundle.voices
+        if others and "voice" not in given:
+            fix = f"--set voice=NAME picks another: {', '.join(others)}."
+            self._context.report(note("default-voice", f"the voice is {first}", fix))
+        try:
+            return options.speaker(self.speech_model, given, self._lexicon)
+        except BadInput as bad:
+            raise Refused(error(bad.code, bad.message, bad.fix)) from None
 
-    def _read(self, text: str, tuned: Bundle, *, has_lines: bool) -> Iterator[_Reading]:
-        """Each paragraph that has words. Raises `BadRecord` for a fault in any."""
-        paragraphs = [one for one in article.paragraphs(text) if any(map(str.isalnum, one.text))]
-        if not paragraphs:
-            raise segments.no_text()
-        for paragraph in paragraphs:
-            words = _script(paragraph, tuned)
-            unknown = (one for one in script.words_in(words) if one.is_guessed)
-            guessed = {one.text: " ".join(one.pronunciations[0]) for one in unknown}
-            for word, phones in guessed.items():
-                self._note(word, phones, paragraph.line_of(word) if has_lines else None)
-            self._context.pulse()
-            yield _Reading(script.spoken(words), guessed, list(script.sentences(words)))
+    def _lexicon(self, name: str) -> Lexicon:
+        findings: list[Finding] = []
+        file = self._context.working_dir / os.path.expanduser(name)  # noqa: PTH111
+        own = lexicons.read(file, findings.append)
+        if faults := [one for one in findings if one.severity == "error"]:
+            raise Refused(*faults)
+        if not own.entries:
+            fix = "Write a word and its phones on each line."
+            findings.append(warning("empty-lexicon", "the lexicon has no entries", fix))
+        self._context.report(*findings)
+        return own
 
     def _note(self, word: str, phones: str, line: int | None) -> None:
         if word in self._noted or len(self._noted) == _MOST_NOTES:
@@ -104,31 +80,3 @@ class SpeechPredictor:
             "If that is wrong, write the word and its phones in a file, and use --set lexicon=FILE."
         )
         self._context.report(note("guessed-pronunciation", message, fix, None, line))
-
-
-def _script(paragraph: Paragraph, tuned: Bundle) -> Script:
-    """A fault gets the first line that has the same fault by itself."""
-    try:
-        return script.of(paragraph.text, tuned.lexicon, tuned.phone_set)
-    except BadRecord as bad:
-        faults = [(number, _fault(line, tuned)) for number, line in paragraph.lines]
-        alike = [(n, one) for n, one in faults if one and one.code == bad.code]
-        same = [(n, one) for n, one in alike if one.message == bad.message]
-        bad.line = (same or alike or faults)[0][0]
-        raise
-
-
-def _fault(text: str, tuned: Bundle) -> BadRecord | None:
-    try:
-        script.of(text, tuned.lexicon, tuned.phone_set)
-    except BadRecord as bad:
-        return bad
-    return None
-
-
-def _sound(speaker: Speaker, readings: Iterable[_Reading]) -> Iterator[Array]:
-    pause = round(PARAGRAPH_SECONDS / speaker.speed * speaker.bundle.audio.fs)
-    for number, reading in enumerate(readings):
-        if number:
-            yield np.zeros(pause, np.float32)
-        yield from speaker.say(reading.sentences)

@@ -28,8 +28,10 @@ from .data import features, quality
 from .data.clip import Clip
 from .data.cutting import labels as cut_labels
 from .data.dataset import Reader
-from .data.sources import plain_name
 from .model import bundle, snapshots
+from .speech import sound_files
+from .speech.options import plain_name
+from .speech.speaker import Speaker
 from .text import phones
 from .text.lexicon import Lexicon
 
@@ -209,19 +211,20 @@ class FastSpeech2Task(Task[Clip]):
     def _speak(
         self, model: Any, clips: Sequence[Clip], folder: Path, moment: str
     ) -> list[tuple[Clip, Path]]:
-        from .model.synthesis import Speaker
+        from .model import synthesis
 
         tuned, chosen = self.voices.bundle, clips[: self.context.config.task["spoken_clips"]]
         rate, vocoder = tuned.audio.fs, model.vocoder if self.own_vocoder else self.vocoder
+        speech_model = synthesis.speech_model(model, tuned, vocoder)
         named = {f"{n:02}-{plain_name(one.recording.stem)}": one for n, one in enumerate(chosen, 1)}
         for stem, clip in self.context.each(list(named.items()), "clips", f"speaking {moment}"):
-            speaker = Speaker(model, tuned, tuned.voices[clip.voice], vocoder)
+            speaker = Speaker(speech_model, tuned.voices[clip.voice])
             # A user's alignment may spell a text that the front end could not.
             sentences = [clip.entry.facts["phones"]] if clip.given else speaker.sentences(clip.text)
-            audio.write(folder / f"{stem}.{moment}.wav", speaker.say(sentences), rate)
+            sound_files.write(folder / f"{stem}.{moment}.wav", speaker.say(sentences), rate)
             if moment == "after":
                 recording = audio.read_at(clip.recording, rate)
-                audio.write(folder / f"{stem}.recording.wav", [recording], rate)
+                sound_files.write(folder / f"{stem}.recording.wav", [recording], rate)
         if moment == "after":
             views.add(folder, named, has_vocoder=vocoder is not None)
         return [(clip, folder / f"{stem}.{moment}.wav") for stem, clip in named.items()]
@@ -245,9 +248,9 @@ class FastSpeech2Task(Task[Clip]):
     def predict(
         self, model_folder: Path, inputs: Sequence[str], output_folder: Path
     ) -> Iterator[dict[str, Any]]:
-        from .prediction import SpeechPredictor
+        from .prediction import PaddlePredictor
 
-        load = partial(SpeechPredictor, model_folder, self.context)
+        load = partial(PaddlePredictor, model_folder, self.context)
         yield from self.context.load_once(model_folder, load).predict(inputs, output_folder)
 
     def audit(self, examples: Sequence[Example[Clip]]) -> Iterator[Suspect]:

@@ -21,11 +21,13 @@ from oarlock.worker import (
     write_json,
 )
 
+from ..data import lexicons
 from ..data.clip import Clip
 from ..data.given_alignments import IGNORE, Given
 from ..model import speakers
 from ..model.network import Loaded
 from ..text import script
+from ..text.faults import BadInput
 from ..text.lexicon import Lexicon
 from ..text.phones import ENGLISH, PAUSES, PhoneSet, language_of
 from ..text.words import Word
@@ -42,7 +44,7 @@ class Aligner:
     def __init__(self, context: Context, base: Loaded, examples: Sequence[Example[Clip]]) -> None:
         self._examples = examples
         self._context, self._loaded, self._base = context, base, base.bundle
-        self._lexicon = Keyed(base.bundle.lexicon.digest, base.bundle.lexicon)
+        self._lexicon = Keyed(lexicons.digest(base.bundle.lexicon), base.bundle.lexicon)
         self._voices: dict[str, VoiceAligner] = {}
 
     def align(self, example: Example[Clip]) -> Clip:
@@ -139,7 +141,7 @@ class Aligner:
         runs = _runs(given)
         try:
             self._base.phone_set.ids(phone for run in runs for phone in run)
-        except BadRecord as bad:
+        except BadInput as bad:
             raise BadRecord(bad.code, f"{clip.given_in}: {bad.message}", IGNORE) from None
         confidence = None
         if self._base.snapshot:
@@ -176,7 +178,10 @@ def _runs(given: Given) -> Words:
 
 
 def _read(text: str, lexicon: Keyed[Lexicon], phones: list[str]) -> Computed:
-    words = script.words_in(script.of(text, lexicon.value, PhoneSet(phones)))
+    try:
+        words = script.words_in(script.of(text, lexicon.value, PhoneSet(phones)))
+    except BadInput as bad:
+        raise BadRecord(bad.code, bad.message, bad.fix) from None
     return Computed({"words": [asdict(word) for word in words]})
 
 

@@ -6,8 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from oarlock.worker import BadRecord
-
+from ..text.faults import BadInput
 from ..text.phones import ENGLISH, MANDARIN, PhoneSet, language_of
 from .utterance import Synthesis
 
@@ -38,7 +37,7 @@ def words_like(words: Sequence[Sequence[str]], base: Sequence[str]) -> list[list
     """The decoy text in the main language of `words`, or else the base's phones at random."""
     languages = Counter(language_of(phone) for word in words for phone in word)
     if text := _TEXTS.get(languages.most_common(1)[0][0] or ""):
-        with suppress(BadRecord):  # a user's own alignments may come with any set of phones
+        with suppress(BadInput):  # a user's own alignments may come with any set of phones
             PhoneSet(base).ids(text.replace(",", "").split())
             return [word.split() for word in text.split(",")]
     phones = [phone for phone in base if not phone.startswith("<")]

@@ -17,8 +17,8 @@ from oarlock.worker import Array, Computed, Entry, Keyed, Tensors, json_sha256
 
 from .. import audio
 from ..data import features
-from ..data.features import AudioSettings
 from ..model.bundle import Bundle
+from ..speech.settings import AudioSettings
 from ..text.phones import SILENCE, bare
 from . import cepstra, speaker_model, warping
 from .result import aligned, misaligned

@@ -8,9 +8,9 @@ from typing import Any
 
 from oarlock.worker import Row, chosen_column, headed, is_heading, usual_width
 
+from ..speech.options import plain_name
 from ..text.segments import HAN
 from .recordings import Recordings, is_spelled_out
-from .sources import plain_name
 
 PUNCTUATION = ",;， "  # separators that a text may hold without quotes
 WORD = re.compile(rf"[{HAN}]|[^\s{HAN}]+")

@@ -20,15 +20,17 @@ from oarlock.worker import (
 )
 
 from .. import audio
+from ..speech.options import plain_name
 from ..text import lexicon, segments
-from . import layouts, sound
+from ..text.faults import BadInput
+from . import layouts, lexicons, sound
 from .clip import Clip, CutOrigin
 from .cutting import labels
 from .given_alignments import Given, GivenAlignments
 from .listing import Lister, Listing
 from .long_recordings import LongRecordings
 from .recordings import Recordings, folded, is_spelled_out
-from .sources import Source, plain_name
+from .sources import Source
 from .transcripts import Transcript
 from .unused import Unused
 
@@ -173,7 +175,7 @@ class Reader:
         beside = (one for folder in dict.fromkeys(folders) for one in sorted(folder.iterdir()))
         files = [Path(named)] if named else [f for f in beside if f.name.lower() == lexicon.FILE]
         for file in files:
-            entries = lexicon.read(file, self._context.report).entries
+            entries = lexicons.read(file, self._context.report).entries
             self.lexicon = lexicon.Lexicon(self.lexicon.entries | entries)
             message = f"{len(entries)} word(s) get their pronunciation from here"
             self._context.report(note("lexicon", message, None, file))
@@ -214,14 +216,18 @@ class Reader:
         origin: CutOrigin | None = None,
     ) -> Example[Clip]:
         voice = self.voices[0] if len(self.voices) == 1 else row.voice
-        text, languages = segments.cleaned(row.text), segments.languages(segments.split(row.text))
+        try:
+            languages = segments.languages(segments.split(row.text))
+        except BadInput as bad:
+            raise BadRecord(bad.code, bad.message, bad.fix) from None
+        text = segments.cleaned(row.text)
         samples, rate = audio.read(recording, self._settings["max_seconds"])
         given, where = alignment or (None, "")
         heard = hashlib.sha256(samples.tobytes()).hexdigest()
         extras = (
             len(self.voices) > 1 and voice,
             given and asdict(given),
-            self.lexicon.entries and self.lexicon.digest,
+            self.lexicon.entries and lexicons.digest(self.lexicon),
         )
         digest = json_sha256(
             [origin.digest if origin else heard, rate, text, *filter(None, extras)]

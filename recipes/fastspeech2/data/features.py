@@ -1,7 +1,6 @@
 """Mel spectrograms, pitch and energy, from PaddleSpeech's own extractors."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,28 +10,13 @@ import numpy as np
 from oarlock.worker import Array, BadRecord, Computed, Entry, Tensors
 
 from .. import audio
+from ..speech.settings import AudioSettings
 from ..text.phones import LONG_PAUSE, SHORT_PAUSE, SILENCE
 
 KINDS = ("speech", "pitch", "energy")
 
 _LONG_PAUSE_FRAMES = 14  # as in PaddleSpeech's own preparation
 _SMALLEST_SCALE = 1e-5
-
-
-@dataclass(frozen=True)
-class AudioSettings:
-    """Named as in a bundle's default.yaml."""
-
-    fs: int
-    n_fft: int
-    n_shift: int
-    win_length: int | None
-    window: str
-    n_mels: int
-    fmin: float | None
-    fmax: float | None
-    f0min: float
-    f0max: float
 
 
 def extract(recording: Path, alignment: Entry, settings: AudioSettings) -> Computed:

@@ -17,10 +17,11 @@ from oarlock.worker import (
     warning,
 )
 
+from ..speech.options import plain_name
 from . import corpora, layouts
 from .long_recordings import LongRecordings
 from .recordings import Recordings, folded, is_spelled_out
-from .sources import Source, plain_name
+from .sources import Source
 from .transcripts import Transcript, read_transcripts
 
 _NAMED = 5

@@ -11,8 +11,8 @@ import pyworld
 from oarlock.worker import Array, Example, Finding, warning
 
 from .. import audio
+from ..speech.settings import AudioSettings
 from .clip import Clip
-from .features import AudioSettings
 
 _NARROW_DB = -33.0
 _CLIPPED_SHARE = 0.001

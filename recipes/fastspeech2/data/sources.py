@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..speech.options import plain_name
 from .recordings import CLIP_FOLDERS
 
 TRAIN = re.compile(r"train(ing)?", re.IGNORECASE)
@@ -29,8 +30,3 @@ class Source:
         names = (one.name for one in folders)
         own = (one for one in names if not (one.lower() in CLIP_FOLDERS or TRAIN.fullmatch(one)))
         return plain_name(next(own, ""))
-
-
-def plain_name(name: str) -> str:
-    """Fit for a file name, and for an id map, which splits at spaces."""
-    return re.sub(r"[^\w-]+", "_", name)[:60].strip("_") or "voice"

@@ -20,11 +20,11 @@ from oarlock.worker import (
 )
 
 from ..audio import SUFFIXES
+from ..speech.options import plain_name
 from . import columns, corpora
 from .column_findings import column_findings, example_line
 from .columns import PUNCTUATION, Columns
 from .recordings import Recordings
-from .sources import plain_name
 
 Report = Callable[[Finding], None]
 

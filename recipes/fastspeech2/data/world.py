@@ -5,12 +5,13 @@ from pathlib import Path
 import numpy as np
 import pyworld
 
-from oarlock.worker import Array, Computed, Entry
+from oarlock.worker import Computed, Entry
 
-from .features import AudioSettings, aligned_samples
+from ..speech.settings import AudioSettings
+from ..speech.world import STEPS_A_FRAME, fft_size, step_ms
+from .features import aligned_samples
 
 LOWEST_RATE = 16000  # below it, WORLD measures no aperiodicity
-STEPS_A_FRAME = 2  # a mel frame is too long for the burst of a stop
 CEPSTRA = 60
 
 # The columns of a step. The bands of aperiodicity, in dB, are more at a higher sampling rate.
@@ -19,14 +20,6 @@ LOG_F0, VOICING, ENVELOPE, APERIODICITY = 0, 1, slice(2, 2 + CEPSTRA), slice(2 +
 
 def columns(settings: AudioSettings) -> int:
     return int(2 + CEPSTRA + pyworld.get_num_aperiodicities(settings.fs))
-
-
-def step_ms(settings: AudioSettings) -> float:
-    return 1000 * settings.n_shift / settings.fs / STEPS_A_FRAME
-
-
-def fft_size(settings: AudioSettings) -> int:
-    return int(pyworld.get_cheaptrick_fft_size(settings.fs, settings.f0min))
 
 
 def analyse(recording: Path, alignment: Entry, settings: AudioSettings) -> Computed:
@@ -52,17 +45,3 @@ def analyse(recording: Path, alignment: Entry, settings: AudioSettings) -> Compu
         ]
     )
     return Computed({}, {"steps": steps[: STEPS_A_FRAME * durations.sum()].astype(np.float32)})
-
-
-def synthesise(
-    f0: Array, voicing: Array, envelope: Array, aperiodicity: Array, settings: AudioSettings
-) -> Array:
-    rate, size = settings.fs, fft_size(settings)
-    samples = pyworld.synthesize(
-        np.where(voicing > 0, f0, 0).astype(np.float64),
-        pyworld.decode_spectral_envelope(np.ascontiguousarray(envelope, np.float64), rate, size),
-        pyworld.decode_aperiodicity(np.ascontiguousarray(aperiodicity, np.float64), rate, size),
-        rate,
-        step_ms(settings),
-    )
-    return np.asarray(samples, np.float32)

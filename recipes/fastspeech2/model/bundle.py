@@ -21,7 +21,9 @@ from oarlock.worker import (
     write_json,
 )
 
-from ..data.features import KINDS, AudioSettings
+from ..data import lexicons
+from ..data.features import KINDS
+from ..speech.settings import AudioSettings
 from ..text import lexicon
 from ..text.lexicon import Lexicon
 from ..text.phones import PhoneSet
@@ -101,7 +103,7 @@ def read(path: Path, report: Report, *, trained: bool = True) -> Bundle:
         raise Refused(*faults)
     voices = _voices(folder / VOICES, speakers)
     words = (
-        lexicon.read(folder / lexicon.FILE, report)
+        lexicons.read(folder / lexicon.FILE, report)
         if (folder / lexicon.FILE).is_file()
         else Lexicon()
     )

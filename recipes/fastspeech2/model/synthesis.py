@@ -1,67 +1,57 @@
-"""Speak text: phones to a mel spectrogram with the model, and on to sound."""
+"""The networks that speak, as Paddle layers. `predict` runs the same ones that are exported."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-import librosa
-import numpy as np
 import paddle
 
-from oarlock.worker import Array
+from oarlock.worker import Array, Tensors
 
-from ..data.features import AudioSettings, mel_extractor
-from ..text import script
-from .bundle import Bundle
+from ..speech.speaker import SpeechModel
+from .bundle import LOG_MEL_RANGE, Bundle
 from .vocoder import Vocoder
 from .world_net import WorldNet
 
-MARGIN_SECONDS = 0.15
 
-ITERATIONS = 60
+class Acoustic(paddle.nn.Layer):  # type: ignore[misc]
+    """From one sentence's phones to its log-mel spectrogram and each phone's frames."""
 
+    def __init__(self, model: Any, statistics: Tensors) -> None:
+        super().__init__()
+        self.model = model
+        self.register_buffer("mean", paddle.to_tensor(statistics["speech"][0]))
+        self.register_buffer("scale", paddle.to_tensor(statistics["speech"][1]))
+        # Not arguments of `forward`, because a caller of the export may leave them out.
+        self.register_buffer("speed", paddle.ones([1]))
+        self.register_buffer("pitch", paddle.ones([1]))
+        self._pitch_scale = float(statistics["pitch"][1, 0])
 
-@dataclass(frozen=True)
-class Speaker:
-    model: Any
-    bundle: Bundle
-    row: int | None
-    vocoder: Vocoder | WorldNet | None
-    speed: float = 1.0  # 2 is twice as fast
-    pitch: float = 1.0  # 2 is an octave higher
+    def forward(self, phone_ids: Any, speaker_id: Any = None) -> tuple[Any, Any]:
+        mel, durations, _, _ = self.model.inference(phone_ids, spk_id=speaker_id)
+        low, high = LOG_MEL_RANGE
+        return paddle.clip(mel * self.scale + self.mean, low, high), durations.astype("int64")
 
-    def sentences(self, text: str) -> Iterator[list[str]]:
-        """Raises `BadRecord` at once, for a fault anywhere in the text."""
-        return script.sentences(script.of(text, self.bundle.lexicon, self.bundle.phone_set))
+    def run(self, given: Tensors) -> list[Array]:
+        tensors = dict(given)
+        for name in ("speed", "pitch"):
+            setattr(self, name, paddle.to_tensor(tensors.pop(name, [1.0]), "float32"))
+        with self.controlled():
+            return run(self, tensors)
 
-    def say(self, sentences: Iterable[list[str]]) -> Iterator[Array]:
-        """One sentence's sound at a time, so that memory does not grow with the text."""
-        for phones in sentences:
-            samples = self._sound(self.mel(phones))
-            yield np.pad(samples, round(MARGIN_SECONDS * self.bundle.audio.fs))
-
-    def mel(self, phones: list[str]) -> Array:
-        return self.mel_and_durations(self.bundle.phone_set.ids(phones))[0]
-
-    def mel_and_durations(self, ids: list[int]) -> tuple[Array, Array]:
-        row = None if self.row is None else paddle.to_tensor([self.row])
-        self.model.eval()
-        with paddle.no_grad(), ExitStack() as hooks:
-            if self.speed != 1:
-                layer = self.model.duration_predictor.linear
-                hooks.callback(layer.register_forward_post_hook(self._at_speed).remove)
-            if self.pitch != 1 and not isinstance(self.vocoder, WorldNet):
-                layer = self.model.pitch_predictor
-                hooks.callback(layer.register_forward_post_hook(self._at_pitch).remove)
-            mel, durations, _, _ = self.model.inference(paddle.to_tensor(ids, "int64"), spk_id=row)
-        return self.bundle.log_mel(mel.numpy()), durations.numpy().astype(np.int64)
-
-    def _sound(self, mel: Array) -> Array:
-        if isinstance(self.vocoder, WorldNet):
-            return self.vocoder.sound(mel, self.pitch)
-        return self.vocoder.sound(mel) if self.vocoder else griffin_lim(mel, self.bundle.audio)
+    @contextmanager
+    def controlled(self) -> Iterator[None]:
+        """Apply the speed and the pitch. The model may be in training, so this does not last."""
+        hooks = (
+            self.model.duration_predictor.linear.register_forward_post_hook(self._at_speed),
+            self.model.pitch_predictor.register_forward_post_hook(self._at_pitch),
+        )
+        try:
+            yield
+        finally:
+            for hook in hooks:
+                hook.remove()
 
     def _at_speed(self, _layer: Any, _given: Any, log_frames: Any) -> Any:
         """Before they are rounded, which would swallow a small change. No phone is lost."""
@@ -70,25 +60,52 @@ class Speaker:
         return (paddle.maximum(frames / self.speed, frames.clip(max=1)) + offset).log()
 
     def _at_pitch(self, _layer: Any, _given: Any, normalised: Any) -> Any:
-        return normalised + float(np.log(self.pitch) / self.bundle.statistics["pitch"][1, 0])
+        return normalised + self.pitch.log() / self._pitch_scale
 
 
-def griffin_lim(log_mel: Array, settings: AudioSettings) -> Array:
-    mel = 10.0**log_mel.T
-    shortfall = max(0, settings.n_fft // settings.n_shift + 2 - mel.shape[1])
-    magnitudes = np.maximum(_inverse_filters(settings) @ np.pad(mel, ((0, 0), (0, shortfall))), 0)
-    samples = librosa.griffinlim(
-        magnitudes,
-        n_iter=ITERATIONS,
-        hop_length=settings.n_shift,
-        win_length=settings.win_length,
-        n_fft=settings.n_fft,
-        window=settings.window,
-        random_state=0,
+class Generator(paddle.nn.Layer):  # type: ignore[misc]
+    def __init__(self, vocoder: Vocoder) -> None:
+        super().__init__()
+        self.generator = vocoder.generator
+        self.register_buffer("mean", paddle.to_tensor(vocoder.statistics[0]))
+        self.register_buffer("scale", paddle.to_tensor(vocoder.statistics[1]))
+
+
+class HiFiGan(Generator):
+    def forward(self, log_mel: Any) -> Any:
+        return self.generator.inference((log_mel - self.mean) / self.scale).flatten()
+
+
+class ParallelWaveGan(Generator):
+    """Its noise is an input, because no two runtimes would draw the same."""
+
+    def forward(self, log_mel: Any, noise: Any) -> Any:
+        frames = ((log_mel - self.mean) / self.scale).transpose([1, 0]).unsqueeze(0)
+        context = [self.generator.aux_context_window] * 2
+        padded = paddle.nn.functional.pad(frames, context, "replicate", data_format="NCL")
+        return self.generator(noise.reshape([1, 1, -1]), padded).flatten()
+
+
+def generator(vocoder: Vocoder) -> Generator:
+    return (ParallelWaveGan if vocoder.takes_noise else HiFiGan)(vocoder)
+
+
+def speech_model(model: Any, tuned: Bundle, vocoder: Vocoder | WorldNet | None) -> SpeechModel:
+    return SpeechModel(
+        tuned.audio,
+        tuned.phone_set,
+        tuned.lexicon,
+        tuned.voices,
+        tuned.speakers,
+        acoustic=Acoustic(model, tuned.statistics).run,
+        world=partial(run, vocoder) if isinstance(vocoder, WorldNet) else None,
+        vocoder=partial(run, generator(vocoder)) if isinstance(vocoder, Vocoder) else None,
+        takes_noise=isinstance(vocoder, Vocoder) and vocoder.takes_noise,
     )
-    return np.asarray(samples, np.float32)
 
 
-@cache
-def _inverse_filters(settings: AudioSettings) -> Array:
-    return np.linalg.pinv(mel_extractor(settings).mel_filter)
+def run(layer: Any, given: Tensors) -> list[Array]:
+    layer.eval()
+    with paddle.no_grad():
+        found = layer(**{name: paddle.to_tensor(values) for name, values in given.items()})
+    return [one.numpy() for one in (found if isinstance(found, tuple) else [found])]

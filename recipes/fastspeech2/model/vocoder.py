@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import paddle
 from paddlespeech.t2s.models.hifigan import HiFiGANGenerator
 from paddlespeech.t2s.models.parallel_wavegan import PWGGenerator
 
@@ -26,7 +24,7 @@ from oarlock.worker import (
     weights_of,
 )
 
-from ..data.features import AudioSettings
+from ..speech.settings import AudioSettings
 from . import bundle, snapshots
 from .bundle import CONFIG, Report
 
@@ -53,13 +51,6 @@ class Vocoder:
 
     def files(self) -> list[Path]:
         return [self.config_file, self.statistics_file, self.snapshot]
-
-    def sound(self, log_mel: Array) -> Array:
-        mean, scale = self.statistics
-        paddle.seed(0)  # Parallel WaveGAN shapes noise
-        with paddle.no_grad():
-            normalised = paddle.to_tensor((log_mel - mean) / scale, "float32")
-            return np.asarray(self.generator.inference(normalised).numpy().ravel())
 
     def write(self, folder: Path) -> None:
         """Without its discriminator and optimizers, which are most of the size."""

@@ -15,8 +15,9 @@ from paddle.nn import functional
 from oarlock.worker import Array, Tensors, load_weights
 
 from ..data import world
-from ..data.features import AudioSettings
-from ..data.world import APERIODICITY, CEPSTRA, ENVELOPE, LOG_F0, STEPS_A_FRAME, VOICING
+from ..data.world import APERIODICITY, CEPSTRA, ENVELOPE, LOG_F0, VOICING
+from ..speech.settings import AudioSettings
+from ..speech.world import STEPS_A_FRAME
 from . import batches
 
 _CHANNELS, _SHORTCUT_TAPS, _RIDGE = 128, 3, 0.01
@@ -96,7 +97,7 @@ class WorldNet(nn.Layer):  # type: ignore[misc]
         return ((errors * paddle.to_tensor(_shares(scale))).sum() + misfit.mean()) / sum(lengths)
 
     def forward(self, log_mel: Any) -> tuple[Any, Any, Any, Any]:
-        """The arguments of `world.synthesise`, for one sentence."""
+        """The arguments of `speech.world.synthesise`, for one sentence."""
         mel = (log_mel - self.mel_statistics[0]) / self.mel_statistics[1]
         steps = self._normalised_steps(mel.unsqueeze(0))[0]
         steps = steps * self.step_statistics[1] + self.step_statistics[0]
@@ -112,12 +113,6 @@ class WorldNet(nn.Layer):  # type: ignore[misc]
             (usual + gain * (envelope - usual)) * deepening,
             steps[:, APERIODICITY].clip(max=_NOISIEST_DB),
         )
-
-    def sound(self, log_mel: Array, pitch: float = 1.0) -> Array:
-        with paddle.no_grad():
-            found = self(paddle.to_tensor(log_mel, "float32"))
-        f0, voicing, envelope, aperiodicity = (one.numpy() for one in found)
-        return world.synthesise(pitch * f0, voicing, envelope, aperiodicity, self.settings)
 
     def _normalised_steps(self, mel: Any) -> Any:
         hidden = functional.relu(self.first(mel))

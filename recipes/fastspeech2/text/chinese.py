@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from .. import upstream
-from . import chinese_numbers, polyphones
+from . import chinese_numbers, polyphones, upstream
 from .lexicon import Lexicon
+from .phones import MANDARIN, PhoneSet
 from .segments import HAN
 from .words import PAUSE, SENTENCE_END, Word
 
@@ -13,7 +13,7 @@ _BREAK = re.compile(r"([。!?]+|\.(?!\d)|[,、;:()—–|]+|--+)")
 _CHARACTERS = re.compile(f"[{HAN}]+")
 
 
-def read(text: str, lexicon: Lexicon) -> Iterator[Word | str]:
+def read(text: str, lexicon: Lexicon, base: PhoneSet) -> Iterator[Word | str]:
     text = re.sub(f"(?<=[{HAN}]) (?=[{HAN}])", "", text)
     for part, entry in lexicon.cut(text):  # before its characters are simplified
         if entry:
@@ -24,6 +24,7 @@ def read(text: str, lexicon: Lexicon) -> Iterator[Word | str]:
             if number % 2:
                 yield SENTENCE_END if clause[0] in "。!?." else PAUSE
             elif any(map(str.isalnum, clause)):
+                base.require([MANDARIN])  # an English voice's export has no jieba
                 yield from _clause(clause)
 
 

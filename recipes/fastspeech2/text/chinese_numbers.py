@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from ..upstream import CHINESE_DIGITS
+from .upstream import CHINESE_DIGITS
 
 _UNITS = {
     "°C": "度", "°F": "华氏度", "km/h": "千米每小时", "m/s": "米每秒", "cm2": "平方厘米",

@@ -7,7 +7,7 @@ what is a date, a time, a telephone number or a range.
 import re
 from collections.abc import Callable
 
-from .. import upstream
+from . import upstream
 
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _MONTHS = (

@@ -2,14 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import dropwhile, takewhile
 from pathlib import Path
 
-from oarlock.worker import Finding, error, json_sha256, read_lines
-
 from . import english, phones, pinyin
+from .faults import BadInput
 from .words import Word
 
 FILE = "lexicon.txt"
@@ -23,10 +22,6 @@ _HEADINGS = ("word", "words", "词", "词语")
 class Lexicon:
     def __init__(self, entries: Mapping[str, list[list[str]]] | None = None) -> None:
         self.entries = dict(entries or {})  # each word's pronunciations, by its lower case
-
-    @cached_property
-    def digest(self) -> str:
-        return json_sha256(self.entries)
 
     def find(self, word: str) -> Word | None:
         found = self.entries.get(word.lower())
@@ -53,9 +48,11 @@ class Lexicon:
         return sorted({len(word) for word in self.entries if not word.isascii()}, reverse=True)
 
 
-def read(file: Path, report: Callable[[Finding], None]) -> Lexicon:
+def parse(lines: Iterable[tuple[int, str]]) -> tuple[Lexicon, list[BadInput]]:
+    """The entries of these numbered lines, and a fault for each wrong line."""
     entries: dict[str, list[list[str]]] = {}
-    for number, line in read_lines(file, report):
+    faults = []
+    for number, line in lines:
         cells = list(filter(None, _SEPARATORS.split(unicodedata.normalize("NFKC", line))))
         if not cells or line.lstrip('" ').startswith(("#", ";;;")):
             continue
@@ -70,8 +67,8 @@ def read(file: Path, report: Callable[[Finding], None]) -> Lexicon:
             wrong = next((one for one in cells[1:] if not _pronunciation([one])), None)
             what = f'"{wrong}" is no ARPAbet phone or toned pinyin' if wrong else "it has no phones"
             fix = "Write a word, then how it is said: Oarlock AO1 R L AA2 K, or 重庆 chong2 qing4."
-            report(error("bad-lexicon", f"{cells[0]}: {what}", fix, file, number))
-    return Lexicon(entries)
+            faults.append(BadInput("bad-lexicon", f"{cells[0]}: {what}", fix, number))
+    return Lexicon(entries), faults
 
 
 def _said(cells: list[str]) -> Iterator[str]:

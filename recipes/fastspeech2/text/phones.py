@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from oarlock.worker import BadRecord
-
-from .. import upstream
+from . import upstream
+from .faults import BadInput
 
 ENGLISH, MANDARIN = "en", "zh"
 LANGUAGE_NAMES = {ENGLISH: "English", MANDARIN: "Mandarin"}
@@ -74,14 +73,14 @@ class PhoneSet:
                 return choice
         self.require(filter(None, [language_of(phone)]))
         fix = "Respell the word, or give it other phones in the lexicon."
-        raise BadRecord("unknown-phone", f'the base has no phone "{phone}"', fix)
+        raise BadInput("unknown-phone", f'the base has no phone "{phone}"', fix)
 
     def require(self, languages: Iterable[str]) -> None:
         for language in set(languages) - self.languages:
             other = " and ".join(LANGUAGE_NAMES[one] for one in sorted(self.languages))
             message = f"the text has {LANGUAGE_NAMES[language]}, and the base speaks only {other}"
             fix = "Use a base that speaks it, such as mix; or respell the words in the lexicon."
-            raise BadRecord("not-english" if language == MANDARIN else "not-mandarin", message, fix)
+            raise BadInput("not-english" if language == MANDARIN else "not-mandarin", message, fix)
 
 
 @cache

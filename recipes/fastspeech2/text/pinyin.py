@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from .. import upstream
+from . import upstream
 
 NEUTRAL = "5"
 

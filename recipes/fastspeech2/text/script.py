@@ -15,7 +15,7 @@ _LONGEST_INITIALISM = 3
 
 
 def of(text: str, lexicon: Lexicon, base: PhoneSet) -> Script:
-    """Raises `BadRecord` if the base cannot say it."""
+    """Raises `BadInput` if the base cannot say it."""
     parts = segments.split(text)
     if segments.are_numbers(parts) and ENGLISH not in base.languages:
         parts = [segments.Segment("chinese", one.text) for one in parts]
@@ -24,7 +24,7 @@ def of(text: str, lexicon: Lexicon, base: PhoneSet) -> Script:
         if kind == "english":
             script += _english(part, lexicon, among_chinese=len(parts) > 1)
         elif kind == "chinese":
-            script += chinese.read(part, lexicon)
+            script += chinese.read(part, lexicon, base)
         else:
             script.append(lexicon.find(part) or Word(part, [pinyin.phones_of(part) or []]))
     if not words_in(script):

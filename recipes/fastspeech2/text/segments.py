@@ -1,13 +1,12 @@
-"""Cut a text into its English, its Chinese characters and its pinyin. Imports no Paddle."""
+"""Cut a text into its English, its Chinese characters and its pinyin."""
 
 import re
 import unicodedata
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from oarlock.worker import BadRecord
-
 from . import addresses, chinese_numbers, dictionary, english, markup, pinyin
+from .faults import BadInput
 from .phones import ENGLISH, MANDARIN
 
 HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003134f"
@@ -70,7 +69,7 @@ def _cleaned(text: str, *, is_mandarin: bool = False) -> str:
 
 
 def split(text: str) -> list[Segment]:
-    """Raises `BadRecord` for a text that cannot be read out."""
+    """Raises `BadInput` for a text that cannot be read out."""
     parts = markup.SAY_AS.split(cleaned(text))
     given = [_say_as(tag) for tag in parts[1::2]]
     text = " ".join(parts[::2])
@@ -80,7 +79,7 @@ def split(text: str) -> list[Segment]:
     if foreign := [c for c in unread if (c.isalnum() and not c.isascii()) or c == "\ufffd"]:
         message = f'the text has "{"".join(foreign[:8])}", which is neither English nor Mandarin'
         fix = "Write the words as they sound, in English, Chinese characters or pinyin."
-        raise BadRecord("not-english", message, fix)
+        raise BadInput("not-english", message, fix)
     if not (given or any(map(str.isalnum, text))):
         raise no_text()
     if not is_mandarin:
@@ -97,8 +96,8 @@ def split(text: str) -> list[Segment]:
     return [one for one in found if one.text.strip()]
 
 
-def no_text() -> BadRecord:
-    return BadRecord("no-text", "the text has no words", "Write the words that are spoken.")
+def no_text() -> BadInput:
+    return BadInput("no-text", "the text has no words", "Write the words that are spoken.")
 
 
 def languages(segments: list[Segment]) -> frozenset[str]:
@@ -118,20 +117,20 @@ def _say_as(tag: str) -> list[str]:
     if not match:
         unpaired = "needs an opening tag, plain text and a closing </say-as>"
         what = "has no pinyin in quotes" if tag.count("<") > 1 else unpaired
-        raise BadRecord("bad-say-as", f"{tag} {what}", _SAY_AS_FIX)
+        raise BadInput("bad-say-as", f"{tag} {what}", _SAY_AS_FIX)
     syllables: list[str] = []
     for word in _LATIN.findall(match[1]):
         syllables += (pinyin.has_mark(word) and pinyin.numbered(word)) or [word.translate(_V)]
     wrong = [one for one in syllables if not pinyin.phones_of(one)]
     if wrong := wrong or re.findall(r"\w+", _LATIN.sub(" ", match[1])):
         message = f'"{wrong[0]}" in {tag} is not a pinyin syllable with a tone from 1 to 5'
-        raise BadRecord("bad-say-as", message, _SAY_AS_FIX)
+        raise BadInput("bad-say-as", message, _SAY_AS_FIX)
     characters = _HAN.findall(match[2])
     # 儿 may be merged into the syllable before it. Digits and letters have any number of them.
     fits = len(characters) - characters.count("儿") <= len(syllables) <= len(characters)
     if not syllables or not (fits or re.search(r"[A-Za-z\d]", match[2])):
         message = f"{tag} has {len(syllables)} syllable(s) for {len(characters)} character(s)"
-        raise BadRecord("bad-say-as", message, _SAY_AS_FIX)
+        raise BadInput("bad-say-as", message, _SAY_AS_FIX)
     return [one.lower() for one in syllables]
 
 
@@ -160,7 +159,7 @@ def _is_syllable(word: str, among_characters: bool) -> bool:
     if has_tone and not is_valid:
         message = f'"{word}" is not a pinyin syllable with a tone from 1 to 5'
         fix = "Write one syllable and its tone at a time, as in lv4 se4. Put English in capitals."
-        raise BadRecord("invalid-pinyin", message, fix)
+        raise BadInput("invalid-pinyin", message, fix)
     return is_valid and (word[-1].isdigit() or word.islower())
 
 
@@ -221,7 +220,7 @@ def _refuse_pinyin_in_pieces(text: str, *, has_tone_inside: bool = False) -> Non
     is_apart = is_apart and all(one.islower() and pinyin.phones_of(one) for one in letters)
     if is_apart or has_tone_inside or (re.search(r"[a-z][1-5]", text) and pinyin.are_phones(words)):
         fix = "Write each syllable whole, with its tone at its end, as in ni3 hao3."
-        raise BadRecord("invalid-pinyin", "the text is pinyin with its syllables cut apart", fix)
+        raise BadInput("invalid-pinyin", "the text is pinyin with its syllables cut apart", fix)
 
 
 def _refuse_toneless_pinyin(text: str) -> None:
@@ -230,4 +229,4 @@ def _refuse_toneless_pinyin(text: str) -> None:
         return
     if not all(map(dictionary.has, words)):
         fix = "Add each syllable's tone, as in ni3 hao3; or write Chinese characters."
-        raise BadRecord("invalid-pinyin", "the text is pinyin without tones", fix)
+        raise BadInput("invalid-pinyin", "the text is pinyin without tones", fix)

@@ -7,8 +7,8 @@ import pytest
 import soundfile
 
 from recipes.fastspeech2 import exporting, upstream
-from recipes.fastspeech2.model.synthesis import Speaker
-from recipes.fastspeech2.prediction import SpeechPredictor
+from recipes.fastspeech2.prediction import PaddlePredictor
+from recipes.fastspeech2.speech.speaker import Speaker
 from tests.recipes.fastspeech2.test_vocoder import HIFIGAN, PWG, make
 from tests.support.exports import exported, measured, session
 
@@ -68,7 +68,7 @@ def test_a_conformer_of_one_voice_with_parallel_wavegan(adapt, make_bundle, tmp_
 @pytest.fixture
 def starter(adapt):
     run = adapt("starter", task={"vocoder": "griffin-lim"}, train={"max_steps": 1}).run()
-    return run, SpeechPredictor(run.context.run.model, run.context)
+    return run, PaddlePredictor(run.context.run.model, run.context)
 
 
 def test_griffin_lim_as_the_export_describes_it_sounds_as_in_predict(starter, tmp_path):
@@ -79,10 +79,12 @@ def test_griffin_lim_as_the_export_describes_it_sounds_as_in_predict(starter, tm
     filters = librosa.filters.mel(
         sr=audio["fs"], **{name: audio[name] for name in ("n_fft", "n_mels", "fmin", "fmax")}
     )
-    speaker = Speaker(narrator.model, narrator.bundle, *narrator.bundle.voices.values(), None)
+    speaker = Speaker(narrator.speech_model, *narrator.bundle.voices.values())
     (phones,) = speaker.sentences("Fine.")
     sound = librosa.griffinlim(
-        np.maximum(np.linalg.pinv(filters) @ 10 ** speaker.mel(phones).T, 0),
+        np.maximum(
+            np.linalg.pinv(filters) @ 10 ** speaker.mel(speaker.model.phone_set.ids(phones)).T, 0
+        ),
         n_iter=after["iterations"],
         hop_length=audio["n_shift"],
         random_state=0,
@@ -94,12 +96,12 @@ def test_griffin_lim_as_the_export_describes_it_sounds_as_in_predict(starter, tm
 
 def test_a_duration_of_half_a_frame_is_not_verified_on(starter):
     narrator = starter[1]
-    speaker = Speaker(narrator.model, narrator.bundle, *narrator.bundle.voices.values(), None)
+    speaker = Speaker(narrator.speech_model, *narrator.bundle.voices.values())
     ids, last = [5, 6, 7], narrator.model.duration_predictor.linear
     last.weight.set_value(last.weight * 0)
     for frames, kept in ((4.4, ids), (4.5, ids[:1])):
         last.bias.set_value(np.log(np.float32([frames + 1])))
-        assert exporting._clear_of_halves(speaker, ids) == kept
+        assert exporting._clear_of_halves(narrator.model, speaker, ids) == kept
 
 
 def test_paddlespeech_s_own_code_makes_no_graph_and_is_put_back(starter, tmp_path, monkeypatch):

@@ -5,8 +5,10 @@ import pytest
 import soundfile
 
 from oarlock.worker import Refused
-from recipes.fastspeech2 import prediction, sound_files
-from recipes.fastspeech2.model.synthesis import Speaker
+from recipes.fastspeech2 import prediction
+from recipes.fastspeech2.speech import sound_files
+from recipes.fastspeech2.speech.prediction import PARAGRAPH_SECONDS
+from recipes.fastspeech2.speech.speaker import Speaker
 from tests.support import FASTSPEECH2
 
 RATE = 16000
@@ -93,7 +95,7 @@ def test_an_article_is_one_file_with_a_pause_between_its_paragraphs(predict, sai
     assert "sp" not in said[0][1]
     assert soundfile.info(result["audio"]).format == name[2:].upper()
     samples, rate = soundfile.read(result["audio"])
-    assert len(samples) / rate == pytest.approx(3 + prediction.PARAGRAPH_SECONDS, abs=0.15)
+    assert len(samples) / rate == pytest.approx(3 + PARAGRAPH_SECONDS, abs=0.15)
     assert np.abs(samples[int(2.2 * rate) : int(2.6 * rate)]).max() < 0.01
 
 

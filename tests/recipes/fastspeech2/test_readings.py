@@ -6,9 +6,8 @@ import re
 import pytest
 import wetext
 
-from oarlock.worker import BadRecord
-from recipes.fastspeech2 import upstream
-from recipes.fastspeech2.text import pinyin, script, segments
+from recipes.fastspeech2.text import pinyin, script, segments, upstream
+from recipes.fastspeech2.text.faults import BadInput
 from recipes.fastspeech2.text.lexicon import Lexicon
 from recipes.fastspeech2.text.phones import PhoneSet
 from tests.support import FASTSPEECH2
@@ -193,7 +192,7 @@ def test_say_as_gives_the_reading_in_prediction_and_in_training(text):
     ],
 )
 def test_a_wrong_say_as_is_refused(text, cause):
-    with pytest.raises(BadRecord, match=cause) as bad:
+    with pytest.raises(BadInput, match=cause) as bad:
         read(text)
     assert bad.value.code == "bad-say-as"
 

@@ -13,9 +13,10 @@ from paddlespeech.t2s.training.reporter import scope
 from oarlock.worker import Refused, weights_of
 from oarlock.worker.stages.preparation import Preparation
 from oarlock.worker.training.randomness import BatchOrder, reseed
-from recipes.fastspeech2 import audio
 from recipes.fastspeech2.model import bundle, network, scoring, snapshots, synthesis
 from recipes.fastspeech2.model.speakers import TABLE
+from recipes.fastspeech2.speech import sound_files
+from recipes.fastspeech2.speech.speaker import Speaker
 from tests.support import FASTSPEECH2
 
 
@@ -250,12 +251,12 @@ def test_predict_answers_each_input_and_replaces_no_file(adapt, make_bundle, tmp
 
 def test_a_long_text_is_spoken_in_the_memory_of_one_sentence(tmp_path):
     base = network.load(bundle.read(FASTSPEECH2 / "bases/starter", print), print)
-    speaker = synthesis.Speaker(base.model, base.bundle, 1, None)
+    speaker = Speaker(synthesis.speech_model(base.model, base.bundle, None), 1)
 
     def peak_and_length(sentences):
         tracemalloc.start()
         file = tmp_path / f"{sentences}.wav"
-        audio.write(file, speaker.say(speaker.sentences("Go home now. " * sentences)), 16000)
+        sound_files.write(file, speaker.say(speaker.sentences("Go home now. " * sentences)), 16000)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return peak, soundfile.info(file).frames

@@ -2,10 +2,10 @@ import time
 
 import pytest
 
-from oarlock.worker import BadRecord
-from recipes.fastspeech2 import upstream
+from recipes.fastspeech2.data import lexicons
 from recipes.fastspeech2.model import bundle
-from recipes.fastspeech2.text import chinese, lexicon, script, segments
+from recipes.fastspeech2.text import chinese, script, segments, upstream
+from recipes.fastspeech2.text.faults import BadInput
 from recipes.fastspeech2.text.lexicon import Lexicon
 from recipes.fastspeech2.text.phones import PhoneSet
 from tests.support import FASTSPEECH2, MANDARIN
@@ -105,7 +105,7 @@ def test_english_is_not_taken_for_pinyin(text):
     ],
 )
 def test_a_text_that_cannot_be_read_says_why(text, code):
-    with pytest.raises(BadRecord) as bad:
+    with pytest.raises(BadInput) as bad:
         spoken(text)
     assert bad.value.code == code
 
@@ -115,14 +115,14 @@ def test_the_official_mandarin_phones_cover_every_syllable_and_no_english(shared
     official = PhoneSet(rows.split()[::2])
     syllables = [f"{one}{tone}" for one in upstream.pinyin_syllables() for tone in "12345"]
     assert len(spoken(" ".join(syllables), base=official).split()) > len(syllables)
-    with pytest.raises(BadRecord, match="the base speaks only Mandarin"):
+    with pytest.raises(BadInput, match="the base speaks only Mandarin"):
         spoken("打开window", base=official)
 
 
 def test_a_long_run_of_digits_is_rewritten_in_linear_time(monkeypatch):
     monkeypatch.setattr(chinese, "_clause", lambda text: [text])
     start = time.process_time()
-    assert list(chinese.read("1" * 40_000, Lexicon())) == ["1" * 40_000]
+    assert list(chinese.read("1" * 40_000, Lexicon(), BOTH)) == ["1" * 40_000]
     assert time.process_time() - start < 2
 
 
@@ -158,20 +158,20 @@ def test_a_lexicon_overrides_pronunciations(tmp_path, separator):
     file = tmp_path / "lexicon.txt"
     file.write_text(";;; mine\n" + "\r\n".join(map(separator.join, rows)), "gb18030")
     findings = []
-    words = lexicon.read(file, findings.append)
+    words = lexicons.read(file, findings.append)
     assert [one.code for one in findings] == ["encoding"]
     assert spoken("行长行", words) == "h ang2 zh ang3 x ing2"
     assert spoken("Read C++, Xian.", words) == "R EH1 D S IY1 P L AH1 S sp x i1 an1"
     assert spoken("well-read read's", words) == "W EH1 L R EH1 D R EH1 D Z"
     assert spoken("yo1 ni3", words) == "iao1 n i3"
     words.write(file)
-    assert lexicon.read(file, print).entries == words.entries
+    assert lexicons.read(file, print).entries == words.entries
 
 
 def test_each_wrong_line_of_a_lexicon_is_named(tmp_path):
     (tmp_path / "words").write_text("boat B OW1 T\nship SH IX P\n船\n")
     findings = []
-    lexicon.read(tmp_path / "words", findings.append)
+    lexicons.read(tmp_path / "words", findings.append)
     assert [(one.code, one.line) for one in findings] == [("bad-lexicon", 2), ("bad-lexicon", 3)]
     assert '"IX"' in findings[0].message
 
@@ -180,5 +180,5 @@ def test_an_aligner_s_dictionary_is_a_lexicon(tmp_path):
     rows = "<unk>\tspn\n!SIL sil\nboat\t0.99\t0.1\t1.0\t1\tB OW1 T\nsea S IY1 # place\n"
     (tmp_path / "words").write_text(rows)
     findings = []
-    entries = lexicon.read(tmp_path / "words", findings.append).entries
+    entries = lexicons.read(tmp_path / "words", findings.append).entries
     assert (entries, findings) == ({"boat": [["B", "OW1", "T"]], "sea": [["S", "IY1"]]}, [])

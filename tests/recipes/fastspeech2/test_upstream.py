@@ -5,9 +5,10 @@ import paddle
 import pytest
 import wetext
 
-from oarlock.worker import BadRecord
-from recipes.fastspeech2 import upstream
 from recipes.fastspeech2.model import bundle, network
+from recipes.fastspeech2.text import upstream
+from recipes.fastspeech2.text.faults import BadInput
+from recipes.fastspeech2.upstream import LONGEST_PHONE_FRAMES
 from tests.support import ROOT
 
 PATHS = {"PYTHONPATH": f"{ROOT}:{ROOT / 'launcher'}"}
@@ -24,22 +25,22 @@ def refuse(event, arguments):
 sys.addaudithook(refuse)
 from oarlock.worker.runtime import paddle_setup
 paddle_setup.prepare()
-from recipes.fastspeech2 import upstream
+from recipes.fastspeech2.text import upstream
 upstream.pinyin_syllables()
-print("paddle" in sys.modules, upstream.pronunciation_guesser().predict("blorp")[0])
+print(upstream.pronunciation_guesser().predict("blorp")[0])
 upstream.english_amount("1"), upstream.chinese_numbers("1")
-print(*upstream.chinese_phones("好")[0][1], attempts)
+print(*upstream.chinese_phones("好")[0][1], attempts, {"paddle", "nltk"} & set(sys.modules))
 """
     variables = {**PATHS, "TMPDIR": str(tmp_path)}
     said = subprocess.check_output([sys.executable, "-B", "-c", program], cwd=ROOT, env=variables)
-    assert said.split()[-5:] == [b"False", b"B", b"h", b"ao3", b"[]"]
+    assert said.split()[-5:] == [b"B", b"h", b"ao3", b"[]", b"set()"]
     assert not list(tmp_path.glob("jieba*"))
 
 
 def test_characters_that_upstream_misreads_or_crashes_on():
     assert upstream.chinese_phones("嗯") == [("嗯", ["en1"])]
     assert upstream.simplified("什麼") == upstream.simplified("什麽") == "什么"
-    with pytest.raises(BadRecord, match="𠮷"):
+    with pytest.raises(BadInput, match="𠮷"):
         upstream.chinese_phones("好𠮷好")
 
 
@@ -75,7 +76,7 @@ def test_english_amounts_that_wetext_misreads(text, spoken):
     assert upstream.english_amount(text) == spoken != wetext.normalize(text, lang="en")
 
 
-@pytest.mark.parametrize(("bias", "frames"), [(-50.0, 1), (30.0, upstream.LONGEST_PHONE_FRAMES)])
+@pytest.mark.parametrize(("bias", "frames"), [(-50.0, 1), (30.0, LONGEST_PHONE_FRAMES)])
 def test_a_model_with_absurd_durations_still_speaks(make_bundle, bias, frames):
     model = network.create(bundle.read(make_bundle(speakers=()), print))
     model.duration_predictor.linear.bias.set_value(paddle.to_tensor([bias]))

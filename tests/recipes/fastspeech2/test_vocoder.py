@@ -6,7 +6,7 @@ from paddlespeech.t2s.models.parallel_wavegan import PWGGenerator, PWGInference
 from paddlespeech.t2s.modules.normalizer import ZScore
 
 from oarlock.worker import Refused, read_pickle
-from recipes.fastspeech2.model import bundle, vocoder
+from recipes.fastspeech2.model import bundle, synthesis, vocoder
 from tests.support import FASTSPEECH2, speech_bundles
 
 AUDIO = bundle.read(FASTSPEECH2 / "bases/starter", print).audio
@@ -25,10 +25,16 @@ def make(folder, generator=HIFIGAN, prefix="", **changes):
     return speech_bundles.vocoder(folder, config, prefix)
 
 
+def sound(parallel_wavegan, mel):
+    paddle.seed(0)
+    given = {"log_mel": mel, "noise": paddle.randn([len(mel) * 200]).numpy()}
+    return synthesis.run(synthesis.generator(parallel_wavegan), given)[0]
+
+
 def test_parallel_wavegan_in_the_oldest_layout_sounds_as_in_paddlespeech(tmp_path):
     folder = make(tmp_path / "around/pwg_baker_ckpt_0.4", PWG, "pwg_")
     mel = np.random.default_rng(0).normal(-2, 1, (9, 80)).astype("float32")
-    ours = vocoder.read(folder.parent, AUDIO, print).sound(mel)
+    ours = sound(vocoder.read(folder.parent, AUDIO, print), mel)
     generator = PWGGenerator(**PWG)
     generator.set_state_dict(paddle.load(str(next(folder.glob("*.pdz"))))["generator_params"])
     generator.remove_weight_norm()
@@ -62,7 +68,7 @@ def test_a_vocoder_for_other_audio_settings_is_refused(tmp_path, changes, said):
 def test_the_first_configs_names_for_rate_and_hop_are_understood(tmp_path):
     config = make(tmp_path / "v", PWG, "pwg_") / "pwg_default.yaml"
     config.write_text(config.read_text().replace("fs:", "sr:").replace("n_shift:", "hop_length:"))
-    assert len(vocoder.read(config.parent, AUDIO, print).sound(np.zeros((9, 80)))) == 9 * 200
+    assert len(sound(vocoder.read(config.parent, AUDIO, print), np.zeros((9, 80), "f"))) == 9 * 200
     config.write_text(config.read_text().replace("sr: 16000", "sr: 24000"))
     with pytest.raises(Refused, match="fs is 24000"):
         vocoder.read(config.parent, AUDIO, print)

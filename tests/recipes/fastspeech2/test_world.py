@@ -13,6 +13,7 @@ from recipes.fastspeech2.data import world
 from recipes.fastspeech2.data.features import AudioSettings, extract
 from recipes.fastspeech2.model import listening, snapshots
 from recipes.fastspeech2.model.own_vocoder import FILE
+from recipes.fastspeech2.speech.world import synthesise
 from tests.recipes.fastspeech2.aligning import aligner
 from tests.recipes.fastspeech2.test_exporting import predicted, spoken
 from tests.support import FASTSPEECH2, MANDARIN, STARTER
@@ -42,7 +43,7 @@ def test_the_steps_cover_the_frames_and_give_the_sound_back(rate, hop):
     frames = extract(CLIP, alignment, settings).facts["frames"]
     assert steps.shape == (2 * frames, world.columns(settings))
     parts = (steps[:, one] for one in (world.VOICING, world.ENVELOPE, world.APERIODICITY))
-    sound = world.synthesise(np.exp(steps[:, world.LOG_F0]), *parts, settings)
+    sound = synthesise(np.exp(steps[:, world.LOG_F0]), *parts, settings)
     assert len(sound) == pytest.approx(frames * hop, abs=2)
     assert hertz(sound, rate) == pytest.approx(hertz(soundfile.read(CLIP)[0]), rel=0.05)
 

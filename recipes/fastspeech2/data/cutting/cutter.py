@@ -17,6 +17,7 @@ from oarlock.worker import (
 )
 
 from ... import audio
+from ...speech import sound_files
 from ...text.lexicon import Lexicon
 from ..clip import CutOrigin
 from . import planning
@@ -85,7 +86,7 @@ class Cutter:
                 self._context.pulse()
             start, end = (round(time * rate) - first for time in (cut.start, cut.end))
             with atomic_file(file, durable=False) as partial:
-                audio.write(partial, [held[start:end]], rate, "FLAC")
+                sound_files.write(partial, [held[start:end]], rate, "FLAC")
 
 
 def _finding(omission: Omission, recording: Path, text: Path | None) -> Finding:

@@ -10,9 +10,11 @@ from typing import Any, Literal
 from oarlock.worker import BadRecord, Computed, Context, Keyed, json_sha256, note
 
 from ...text import script, segments
+from ...text.faults import BadInput
 from ...text.lexicon import Lexicon
 from ...text.phones import ENGLISH, MANDARIN, english_phones
 from ...text.words import Word
+from .. import lexicons
 from . import matching, pauses, sphinx, syllables, texts, timed, transcription
 from .pauses import TimeSpan
 from .results import Cut, Omission, Phrase
@@ -45,7 +47,7 @@ class Planner:
             raise BadRecord("no-text", "the file has no words", fix, text)
         read = [[one.text, one.line] for one in pieces], [one.span for one in cues]
         digest = self._context.checked_files.digest(recording)
-        key = json_sha256([digest, read, self._lexicon.digest])
+        key = json_sha256([digest, read, lexicons.digest(self._lexicon)])
         source, cuts, omissions = self._context.decide(
             f"cuts.{key[:16]}", lambda: self._choose(recording, pieces, cues)
         )
@@ -83,7 +85,7 @@ class Planner:
 
     def _words(self, text: str) -> list[Word]:
         self._context.pulse()
-        with suppress(BadRecord):
+        with suppress(BadInput):
             if MANDARIN not in segments.languages(segments.split(text)):
                 return script.words_in(script.of(text, self._lexicon, english_phones()))
         return []
@@ -133,7 +135,7 @@ def _language(pieces: Sequence[texts.Piece]) -> str:
 
 
 def _syllables(text: str) -> list[str]:
-    with suppress(BadRecord):
+    with suppress(BadInput):
         return syllables.of(text) or _UNREADABLE
     return _UNREADABLE
 

@@ -4,8 +4,7 @@ import re
 from functools import cache
 from itertools import pairwise
 
-from ... import upstream
-from ...text import chinese_numbers, segments
+from ...text import chinese_numbers, segments, upstream
 
 _CHARACTERS = re.compile(f"[{segments.HAN}]+")
 _INITIAL = re.compile("[^aeiouv]*")
@@ -14,7 +13,7 @@ _WINDOW, _LEAST_LIKENESS = 5, 0.6  # of any so many syllables in a row
 
 
 def of(text: str) -> list[str]:
-    """Pinyin without tones, and any English word as it is. Raises `BadRecord`."""
+    """Pinyin without tones, and any English word as it is. Raises `BadInput`."""
     from pypinyin import lazy_pinyin
 
     found = []
