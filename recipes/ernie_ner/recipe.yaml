@@ -28,81 +28,101 @@ recipe:
   predict_outputs:
     entities: [{start: long, end: long, label: string, text: string, score: double}]
   default_base: {zh: ernie-3.0-medium-zh, en: ernie-2.0-base-en}
-  huggingface: [config.json, vocab.txt, "tokenizer_config.json?", model.safetensors]
+  huggingface:
+    - config.json | model_config.json
+    - vocab.txt
+    - tokenizer_config.json?
+    - model.safetensors | model_state.pdparams | model.safetensors.index.json | model_state.pdparams.index.json
   bases:
     minilm:
       description: all-MiniLM-L6-v2, a small English BERT; these weights are not ERNIE's
+      language: en
       huggingface: sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41
     bert-base-chinese:
       description: Google's Chinese BERT, 12 layers of 768; these weights are not ERNIE's
+      language: zh
       huggingface: google-bert/bert-base-chinese@8f23c25b06e129b6c986331a13d8d025a92cf0ea
     ernie-3.0-medium-zh:
       description: official, Chinese, 6 layers of 768
+      language: zh
       urls:
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_3.0/ernie_3.0_medium_zh.pdparams
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_3.0/ernie_3.0_medium_zh_vocab.txt
     ernie-3.0-xbase-zh:
       description: official, Chinese, 20 layers of 1024
+      language: zh
       urls:
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_3.0/ernie_3.0_xbase_zh.pdparams
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_3.0/ernie_3.0_xbase_zh_vocab.txt
     ernie-3.0-base-zh:
       description: official, Chinese, 12 layers of 768
+      language: zh
       urls:
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_3.0/ernie_3.0_base_zh.pdparams
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_3.0/ernie_3.0_base_zh_vocab.txt
     ernie-3.0-mini-zh:
       description: official, Chinese, 6 layers of 384
+      language: zh
       urls:
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_3.0/ernie_3.0_mini_zh.pdparams
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_3.0/ernie_3.0_mini_zh_vocab.txt
     ernie-3.0-micro-zh:
       description: official, Chinese, 4 layers of 384
+      language: zh
       urls:
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_3.0/ernie_3.0_micro_zh.pdparams
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_3.0/ernie_3.0_micro_zh_vocab.txt
     ernie-3.0-nano-zh:
       description: official, Chinese, 4 layers of 312
+      language: zh
       urls:
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_3.0/ernie_3.0_nano_zh.pdparams
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_3.0/ernie_3.0_nano_zh_vocab.txt
     ernie-2.0-base-en:
       description: official, English, 12 layers of 768
+      language: en
       urls:
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_v2_base/ernie_v2_eng_base.pdparams
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_v2_base/vocab.txt
     ernie-2.0-large-en:
       description: official, English, 24 layers of 1024
+      language: en
       urls:
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_v2_large/ernie_v2_eng_large.pdparams
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_v2_large/vocab.txt
     ernie-2.0-base-zh:
       description: official, Chinese, 12 layers of 768
+      language: zh
       urls:
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_2.0/ernie_2.0_base_zh.pdparams
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_2.0/ernie_2.0_base_zh_vocab.txt
     ernie-2.0-large-zh:
       description: official, Chinese, 24 layers of 1024
+      language: zh
       urls:
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_2.0/ernie_2.0_large_zh.pdparams
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie_2.0/ernie_2.0_large_zh_vocab.txt
     ernie-1.0:
       description: official, Chinese, 12 layers of 768
+      language: zh
       urls:
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie/ernie_v1_chn_base.pdparams
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie/vocab.txt
     ernie-1.0-base-zh:
       description: official, Chinese, 12 layers of 768
+      language: zh
       urls:
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie/ernie_v1_chn_base.pdparams
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie/vocab.txt
     ernie-1.0-base-zh-cw:
       description: official, Chinese, 12 layers of 768
+      language: zh
       urls:
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie/ernie_1.0_base_zh_cw.pdparams
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie/ernie_1.0_base_zh_cw_vocab.txt
     ernie-1.0-large-zh-cw:
       description: official, Chinese, 24 layers of 1024
+      language: zh
       urls:
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie/ernie_1.0_large_zh_cw.pdparams
         - https://bj.bcebos.com/paddlenlp/models/transformers/ernie/vocab.txt

@@ -12,9 +12,11 @@ recipe:
   bases:
     starter:
       description: a small English base that ships with Oarlock, from one recorded and six synthetic voices
+      language: en
       path: bases/starter-2
     starter-1:  # stored runs look for it at this path
       description: the starter of Oarlock 0.1, from one recorded voice
+      language: en
       path: bases/starter
     scratch:
       description: the starter's architecture with random weights
@@ -22,26 +24,31 @@ recipe:
       trained: false
     aishell3:
       description: official, Mandarin, many speakers
+      language: zh
       extra: hifigan_aishell3
       urls:
         - https://paddlespeech.cdn.bcebos.com/Parakeet/released_models/fastspeech2/fastspeech2_aishell3_ckpt_1.1.0.zip
     vctk:
       description: official, English, many speakers
+      language: en
       extra: hifigan_vctk
       urls:
         - https://paddlespeech.cdn.bcebos.com/Parakeet/released_models/fastspeech2/fastspeech2_vctk_ckpt_1.2.0.zip
     mix:
       description: official, Mandarin and English, many speakers
+      language: mix
       extra: hifigan_aishell3
       urls:
         - https://paddlespeech.cdn.bcebos.com/t2s/chinse_english_mixed/models/fastspeech2_mix_ckpt_1.2.0.zip
     csmsc:
       description: official, Mandarin, one woman
+      language: zh
       extra: hifigan_csmsc
       urls:
         - https://paddlespeech.cdn.bcebos.com/Parakeet/released_models/fastspeech2/fastspeech2_nosil_baker_ckpt_0.4.zip#md5=637d28a5e53aa60275612ba4393d5f22
     ljspeech:
       description: official, English, one woman
+      language: en
       extra: hifigan_ljspeech
       urls:
         - https://paddlespeech.cdn.bcebos.com/Parakeet/released_models/fastspeech2/fastspeech2_nosil_ljspeech_ckpt_0.5.zip#md5=ffed800c93deaf16ca9b3af89bfcd747

@@ -24,7 +24,7 @@ recipe:
   predict_outputs: {label: string, scores: {"*": double}, unfamiliar: boolean}
   predict_example: data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAgAAAAIAQAAAADsdIMmAAAADElEQVR42mM4w4ACATMQBmG081xpAAAAAElFTkSuQmCC
   default_base: {any: resnet50_vd_imagenet_ssld}
-  huggingface: [config.json, "preprocessor_config.json?", model.safetensors]
+  huggingface: [config.json, "preprocessor_config.json?", model.safetensors | model.safetensors.index.json]
   supported_configs:
     ViT or DINOv2 from transformers:
       model_type: vit|dinov2

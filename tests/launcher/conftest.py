@@ -12,5 +12,8 @@ def isolated(tmp_path, monkeypatch):
     for name in ("HOME", "OARLOCK_HOME", "OARLOCK_CACHE", "UV_CACHE_DIR", "XDG_CONFIG_DIRS"):
         monkeypatch.setenv(name, str(tmp_path / name.lower()))
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    # huggingface_hub finds this file once, as it is imported.
+    monkeypatch.setattr("huggingface_hub.constants.HF_TOKEN_PATH", str(tmp_path / "hf-token"))
     (tmp_path / "home").mkdir()
     monkeypatch.chdir(tmp_path)

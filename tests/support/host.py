@@ -9,7 +9,7 @@ class Host(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.files, self.extra_headers, self.requests = {}, {}, []
-        self.faults = []  # for the next requests: a status, or "cut"
+        self.faults = []  # for the next requests: a status, one with its headers, or "cut"
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def __exit__(self, *details):
@@ -22,6 +22,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append((self.path, dict(self.headers)))
         body = self.server.files.get(self.path.partition("?")[0])
         fault = self.server.faults.pop(0) if self.server.faults else None
+        if isinstance(fault, tuple):
+            self.send_response(fault[0])
+            for name, value in {**fault[1], "Content-Length": "0"}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            return
         if body is None or isinstance(fault, int):
             self.send_error(fault or 404)
             return

@@ -31,6 +31,7 @@ class NamedBase:
     huggingface: str | None = None
     paddlehub: bool = False
     trained: bool = True
+    language: str | None = None  # as in `Recipe.default_base`; None suits any data
     extra: str | None = None  # the entry of `Recipe.extras` that goes with it
     additional: bool = False  # an extra that takes the place of no base's own
 
@@ -62,7 +63,8 @@ class Recipe:
     bases: dict[str, NamedBase]
     stages: dict[str, str]
     default_base: dict[str, str] = field(default_factory=dict)  # by the data's language, or "any"
-    huggingface: list[str] = field(default_factory=list)  # a repository's files; "?" marks optional
+    # A repository's files. "a|b" takes the first that exists, and "?" marks an optional one.
+    huggingface: list[str] = field(default_factory=list)
     # Kinds of model, each with patterns for keys of config.json. A repository must be of one.
     supported_configs: dict[str, dict[str, str]] = field(default_factory=dict)
     limits: dict[str, Any] = field(default_factory=dict)  # of the settings under `task`

@@ -1,63 +1,34 @@
 """Get a base into the cache, once. One that is there needs no network."""
 
-import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
+from http import HTTPStatus
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from oarlock.common import locations
 from oarlock.common.locking import claim, exclusively
 from oarlock.common.observer import Observer
-from oarlock.common.redaction import without_credentials
 from oarlock.protocol import archives, events
 from oarlock.protocol.config import Recipe
 from oarlock.protocol.errors import SetupError
-from oarlock.protocol.files import atomic_folder, json_sha256, move, read_json, write_json
+from oarlock.protocol.files import atomic_folder, move, write_json
 from oarlock.protocol.findings import error
 
-from . import checksums, offline, sources, supported, transfer
+from . import (
+    checksums,
+    failures,
+    huggingface,
+    offline,
+    paddlehub,
+    shards,
+    sources,
+    supported,
+    transfer,
+)
+from .cache import MARKER, UNPACKED, CachedBase, locate
 from .sources import RemoteFile
 
-MARKER = ".complete.json"
-
-_UNPACKED = "unpacked"
-_NOT_FOUND = 404
-_NO_SUCH_REPOSITORY = (401, 403, 404)
-
-
-@dataclass(frozen=True)
-class CachedBase:
-    name: str
-    files: list[RemoteFile]
-
-    @property
-    def folder(self) -> Path:
-        key = json_sha256([[file.url, file.checksum] for file in self.files])[:8]
-        return locations.cache() / "bases" / f"{re.sub(r'[^A-Za-z0-9._-]', '_', self.name)}-{key}"
-
-    @property
-    def marker(self) -> Path:
-        return self.folder / MARKER
-
-    @property
-    def is_archive(self) -> bool:
-        return any(file.name.endswith(archives.SUFFIXES) for file in self.files)
-
-    @property
-    def path(self) -> Path:
-        """What the recipe reads."""
-        return self.folder / _UNPACKED if self.is_archive else self.folder
-
-    def is_complete(self) -> bool:
-        try:
-            sizes = read_json(self.marker)["sizes"]
-            return all((self.folder / name).stat().st_size == size for name, size in sizes.items())
-        except (OSError, ValueError):
-            return False
-
-
-def locate(name: str, recipe: Recipe) -> CachedBase:
-    return CachedBase(name, sources.files_of(name, recipe))
+__all__ = ["MARKER", "carry", "fetch", "locate", "put_by_hand"]
 
 
 def fetch(name: str, recipe: Recipe, observer: Observer) -> Path:
@@ -67,10 +38,9 @@ def fetch(name: str, recipe: Recipe, observer: Observer) -> Path:
         return base.path
     with exclusively(base.folder / ".lock", observer, "waiting for another launch's download"):
         if not base.is_complete():
-            for file in base.files:
-                _obtain(base, file, recipe, observer)
+            for file in _obtain_each(base, base.files, recipe, observer):
                 if file.name == supported.CONFIG and name not in recipe.bases | recipe.extras:
-                    supported.check(base.folder / file.name, name, recipe)
+                    supported.check(file, name, recipe)
             if base.is_archive:
                 _unpack(base, observer)
             kept = (one for one in base.path.rglob("[!.]*") if one.is_file())
@@ -81,9 +51,9 @@ def fetch(name: str, recipe: Recipe, observer: Observer) -> Path:
 
 def put_by_hand(folder: Path) -> list[Path]:
     """The files of a cached base with no receipt for their download, which may not be had again."""
-    files = sorted(one for one in folder.glob("[!.]*") if one.name != _UNPACKED)
+    files = sorted(one for one in folder.glob("[!.]*") if one.name != UNPACKED)
     if not files and not any(folder.glob(".*.fetched")):  # its archive has been removed
-        return list(folder.glob(_UNPACKED))
+        return list(folder.glob(UNPACKED))
     return [one for one in files if not _receipt(one).exists()]
 
 
@@ -97,35 +67,70 @@ def carry(name: str, recipe: Recipe, folder: Path, observer: Observer) -> None:
     base = locate(name, recipe)
     with exclusively(base.folder / ".lock", observer, "waiting for another launch's download"):
         for file in base.files:  # an archive may have been removed once it was unpacked
-            if not (file.is_optional or (base.folder / file.name).exists()):
+            if not (file.is_optional or base.present(file)):
                 _obtain(base, file, recipe, observer)
-    files = [base.folder / file.name for file in base.files]
-    offline.put([file for file in files if file.exists()], base.folder.name, folder)
+    files = [base.folder / one.name for file in base.files if (one := base.present(file))]
+    files += [base.folder / shard for file in files for shard in shards.listed_in(file)]
+    offline.put(files, base.folder.name, folder)
 
 
-def _obtain(base: CachedBase, file: RemoteFile, recipe: Recipe, observer: Observer) -> None:
-    target, partial = base.folder / file.name, base.folder / f".{file.name}.partial"
-    url, checksum = file.url, file.checksum
-    if not target.exists() and (folder := locations.offline()):
-        if file.name not in (held := offline.held(base.folder.name, folder)):
-            if held and file.is_optional:
-                return
-            raise _not_fetched(base, folder, recipe)
-        offline.take(file.name, base.folder.name, folder, partial)
-    elif not target.exists():
+def _obtain_each(
+    base: CachedBase, files: list[RemoteFile], recipe: Recipe, observer: Observer
+) -> Iterator[Path]:
+    """Yield each file once it is in the cache. An index is followed by its shards."""
+    for file in files:
+        if found := _obtain(base, file, recipe, observer):
+            yield found
+            listed = [file.sibling(name) for name in shards.listed_in(found)]
+            yield from _obtain_each(base, listed, recipe, observer)
+
+
+def _obtain(base: CachedBase, file: RemoteFile, recipe: Recipe, observer: Observer) -> Path | None:
+    """Get the first of the file's choices that exists. None for an optional file that is absent."""
+    if present := base.present(file):
+        return _accept(base, present, base.folder / present.name)
+    if folder := locations.offline():
+        return _take_offline(base, file, recipe, folder)
+    for choice in (choices := file.choices()):
+        url = choice.url
         try:
-            if file.is_lookup:
-                url = _look_up(base.name, file)
-            meter = transfer.meter(file.name, observer)
-            served = transfer.download(sources.route(url), partial, meter)
+            if choice.is_lookup:
+                url = paddlehub.look_up(base.name, url)
+            partial, meter = _partial(base, choice), transfer.meter(choice.name, observer)
+            served = transfer.download(sources.route(url), partial, meter, observer)
         except transfer.TransferFailed as failure:
-            if file.is_optional and failure.status == _NOT_FOUND:
-                return
-            raise _unavailable(base, target, url, failure, recipe) from None
-        checksum = checksum or served
-    source = target if target.exists() else partial
+            refusal = huggingface.explain(url, failure.status, failure.headers)
+            if refusal or failure.status != HTTPStatus.NOT_FOUND:
+                raise failures.unavailable(base, choice, url, failure, refusal, recipe) from None
+            if choice is choices[-1] and not file.is_optional:
+                url = url if file.is_lookup else file.url
+                raise failures.unavailable(base, file, url, failure, None, recipe) from None
+        else:
+            downloaded = replace(choice, url=url, checksum=choice.checksum or served)
+            return _accept(base, downloaded, partial)
+    return None
+
+
+def _take_offline(base: CachedBase, file: RemoteFile, recipe: Recipe, folder: Path) -> Path | None:
+    held = offline.held(base.folder.name, folder)
+    for choice in file.choices():
+        if choice.name in held:
+            offline.take(choice.name, base.folder.name, folder, _partial(base, choice))
+            return _accept(base, choice, _partial(base, choice))
+    if held and file.is_optional:
+        return None
+    raise failures.not_fetched(base, folder, recipe)
+
+
+def _partial(base: CachedBase, file: RemoteFile) -> Path:
+    return base.folder / f".{file.name}.partial"
+
+
+def _accept(base: CachedBase, file: RemoteFile, source: Path) -> Path:
+    """Check a file that was downloaded or put in by hand, and give it its name in the cache."""
+    target, partial = base.folder / file.name, _partial(base, file)
     try:
-        checksums.verify(source, url, checksum)
+        checksums.verify(source, file.url, file.checksum)
     except checksums.WrongContent as wrong:
         partial.unlink(missing_ok=True)
         fix = wrong.fix if source == partial else "Replace or remove the file."
@@ -133,17 +138,8 @@ def _obtain(base: CachedBase, file: RemoteFile, recipe: Recipe, observer: Observ
         raise SetupError(error("wrong-download", message, fix, target)) from None
     if source == partial:
         _receipt(target).touch()
-    move(source, target)
-
-
-def _look_up(name: str, file: RemoteFile) -> str:
-    answer = transfer.get_json(sources.route(file.url))
-    try:
-        releases = [entry for entry in answer["data"] if entry["name"] == name]
-        newest = max(releases, key=lambda one: [int(n) for n in re.findall(r"\d+", one["version"])])
-        return str(newest["url"])
-    except (KeyError, TypeError, ValueError):
-        raise transfer.TransferFailed("the search does not list it") from None
+        move(source, target)
+    return target
 
 
 def _unpack(base: CachedBase, observer: Observer) -> None:
@@ -157,49 +153,3 @@ def _unpack(base: CachedBase, observer: Observer) -> None:
                 raise SetupError(
                     error("bad-archive", message, fix, base.folder / file.name)
                 ) from None
-
-
-def _not_fetched(base: CachedBase, folder: Path, recipe: Recipe) -> SetupError:
-    lines = [f"the folder in {locations.OFFLINE} lacks {base.name}"]
-    others = (locate(name, recipe) for name in recipe.bases)
-    if held := [
-        one.name for one in others if not one.files or offline.held(one.folder.name, folder)
-    ]:
-        lines.append(f"Bases that are on this machine: {', '.join(held)}.")
-    setting = "this run's overrides" if base.name in recipe.extras else f"model.base={base.name}"
-    fix = f"Where there is a network, run `oarlock fetch` with recipe={recipe.name} and {setting}."
-    return SetupError(error("not-fetched", "\n".join(lines), fix, folder))
-
-
-def _unavailable(
-    base: CachedBase, target: Path, url: str, failure: transfer.TransferFailed, recipe: Recipe
-) -> SetupError:
-    title = base.name if base.name in recipe.extras else f"the base {base.name}"
-    lines = [f"{title} cannot be downloaded: {failure}"]
-    lines.append(without_credentials(sources.route(url).url))
-    if base.name not in recipe.bases | recipe.extras and failure.status in _NO_SUCH_REPOSITORY:
-        lines.append("It is no path here, and no repository with this file that you may read.")
-    others = [file for file in base.files if file.name != target.name and not file.is_optional]
-    if missing := [file.url for file in others if not (base.folder / file.name).exists()]:
-        lines.append(f"The same folder also needs: {' '.join(missing)}")
-    if base.name not in recipe.extras:
-        lines += _alternatives(base.name, url, recipe)
-    setting = f"{sources.MIRROR} or HF_ENDPOINT" if sources.is_hugging_face(url) else sources.MIRROR
-    fix = f"Put the file at {target} by hand, or name a mirror in {setting}."
-    return SetupError(error("download-failed", "\n".join(lines), fix))
-
-
-def _alternatives(failed: str, url: str, recipe: Recipe) -> list[str]:
-    ready, elsewhere = [], []
-    for name in (one for one in recipe.bases if one != failed):
-        other = locate(name, recipe)
-        if not other.files or other.is_complete():
-            ready.append(name)
-        elif not other.files[0].is_lookup and _host(other.files[0].url) != _host(url):
-            elsewhere.append(name)
-    groups = {"Bases that are on this machine": ready, "Bases from another host": elsewhere}
-    return [f"{heading}: {', '.join(names)}." for heading, names in groups.items() if names]
-
-
-def _host(url: str) -> str:
-    return urlsplit(url).netloc

@@ -2,17 +2,22 @@
 
 import os
 import re
-from dataclasses import dataclass, field
-from urllib.parse import urlencode, urlsplit
+from dataclasses import dataclass, field, replace
+from urllib.parse import quote, unquote, urlencode, urlsplit
 
 from oarlock.common import redaction
 from oarlock.protocol.config import NamedBase, Recipe
 
-MIRROR = "OARLOCK_MIRROR"
+from . import huggingface
 
-_HUGGING_FACE = "https://huggingface.co"
+MIRROR = "OARLOCK_MIRROR"
+PADDLEHUB_VERSION = "2.4.0"
+
 _PADDLEHUB = "https://paddlepaddle.org.cn/paddlehub/search"
-_REPOSITORY = re.compile(r"(?:(?:https://)?huggingface\.co/)?(\w[\w.-]*/\w[\w.-]*(?:@[\w.-]+)?)/?")
+_REPOSITORY = re.compile(
+    r"(?P<site>(?:https://)?(?:huggingface|hf)\.co/)?(?P<name>\w[\w.-]*/\w[\w.-]*)"
+    r"(?:(?(site)(?:@|/tree/)|@)(?P<revision>\w[\w.+-]*(?:/[\w.+-]+)*))?/?"
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,13 @@ class RemoteFile:
     checksum: str | None = None  # such as "sha256=..."
     is_optional: bool = False
     is_lookup: bool = False  # the address is a search that answers with the file's own
+    other_names: tuple[str, ...] = ()  # of files beside it, tried in turn if the host lacks it
+
+    def sibling(self, name: str) -> "RemoteFile":
+        return RemoteFile(name, f"{self.url.rpartition('/')[0]}/{quote(name)}")
+
+    def choices(self) -> list["RemoteFile"]:
+        return [self, *map(self.sibling, self.other_names)]
 
 
 @dataclass(frozen=True)
@@ -35,32 +47,35 @@ class Route:
 
 def repository_in(text: str) -> str | None:
     """OWNER/NAME[@REVISION], if the text names a repository on Hugging Face."""
-    match = _REPOSITORY.fullmatch(text)
-    return match[1] if match else None
+    if not (match := _REPOSITORY.fullmatch(unquote(text))):
+        return None
+    return "@".join(filter(None, match.group("name", "revision")))
 
 
 def files_of(name: str, recipe: Recipe) -> list[RemoteFile]:
     """For a named base, an extra or a repository. A base that ships with the recipe has none."""
     base = (recipe.extras | recipe.bases).get(name) or NamedBase("", huggingface=name)
     if base.paddlehub:
-        query = urlencode({"word": name, "type": "module", "hub_version": "2.4.0"})
+        query = urlencode({"word": name, "type": "module", "hub_version": PADDLEHUB_VERSION})
         return [RemoteFile(f"{name}.tar.gz", f"{_PADDLEHUB}?{query}", is_lookup=True)]
-    urls = [(url, False) for url in base.urls]
+    files = [_file_at(url) for url in base.urls]
     if base.huggingface:
         repository, _, revision = base.huggingface.partition("@")
-        folder = f"{_HUGGING_FACE}/{repository}/resolve/{revision or 'main'}"
-        urls += [(f"{folder}/{one.rstrip('?')}", one.endswith("?")) for one in recipe.huggingface]
-    return [
-        RemoteFile(
-            parts.path.rpartition("/")[2], url.partition("#")[0], parts.fragment or None, may
-        )
-        for url, may in urls
-        if (parts := urlsplit(url))
-    ]
+        folder = f"{huggingface.ADDRESS}/{repository}/resolve/{quote(revision or 'main', safe='')}"
+        for entry in recipe.huggingface:
+            first, *others = (one.strip() for one in entry.rstrip("?").split("|"))
+            file = _file_at(f"{folder}/{first}")
+            files.append(replace(file, is_optional=entry.endswith("?"), other_names=tuple(others)))
+    return files
+
+
+def _file_at(url: str) -> RemoteFile:
+    parts = urlsplit(url)
+    return RemoteFile(parts.path.rpartition("/")[2], url.partition("#")[0], parts.fragment or None)
 
 
 def is_hugging_face(url: str) -> bool:
-    return url.startswith(f"{_HUGGING_FACE}/")
+    return url.startswith(f"{huggingface.ADDRESS}/")
 
 
 def route(url: str) -> Route:
@@ -74,6 +89,6 @@ def route(url: str) -> Route:
     seconds = float(timeout) if timeout.isdecimal() else Route.read_seconds
     if mirror and not endpoint:
         return Route(mirrored, read_seconds=seconds)
-    token = os.environ.get("HF_TOKEN")
-    address = (endpoint or _HUGGING_FACE).rstrip("/") + url.removeprefix(_HUGGING_FACE)
-    return Route(address, {"Authorization": f"Bearer {token}"} if token else {}, seconds)
+    path = url.removeprefix(huggingface.ADDRESS)
+    address = (endpoint or huggingface.ADDRESS).rstrip("/") + path
+    return Route(address, huggingface.authorization(), seconds)

@@ -2,16 +2,17 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 import requests
 
-from oarlock.common.observer import Observer
+from oarlock.common.observer import Observer, ignore
 from oarlock.protocol import events
 
+from . import huggingface
 from .sources import Route
 
 Answer = TypeVar("Answer")
@@ -23,6 +24,7 @@ _UNREACHABLE_TRIES = 2
 _FRUITLESS_TRIES = 4
 _PAUSE_SECONDS = 0.3
 _LONGEST_PAUSE_SECONDS = 30
+_LONGEST_RATE_LIMIT_SECONDS = 310  # Hugging Face counts requests over five minutes
 _PASSING_STATUSES = (408, 416, 429, 500, 502, 503, 504)
 _BLOCK = 1 << 16
 _PEEKED_BLOCKS = 2000
@@ -30,9 +32,11 @@ _BREAKS_OFF = "the transfer keeps breaking off"
 
 
 class TransferFailed(Exception):
-    def __init__(self, cause: str, status: int | None = None) -> None:
+    def __init__(
+        self, cause: str, status: int | None = None, headers: Mapping[str, str] | None = None
+    ) -> None:
         super().__init__(cause)
-        self.status = status
+        self.status, self.headers = status, headers or {}
 
 
 class _Passing(TransferFailed):
@@ -66,9 +70,11 @@ def peek(route: Route) -> tuple[int, str]:
         raise TransferFailed(str(problem)) from None
 
 
-def download(route: Route, partial: Path, progress: Progress) -> str | None:
+def download(
+    route: Route, partial: Path, progress: Progress, observer: Observer = ignore
+) -> str | None:
     """Complete `partial`. Return the checksum that the host publishes, if it does."""
-    return _retrying(lambda: _continue(route, partial, progress), lambda: _size(partial))
+    return _retrying(lambda: _continue(route, partial, progress), lambda: _size(partial), observer)
 
 
 def meter(name: str, observer: Observer) -> Progress:
@@ -84,7 +90,9 @@ def meter(name: str, observer: Observer) -> Progress:
     return show
 
 
-def _retrying(attempt: Callable[[], Answer], achieved: Callable[[], int]) -> Answer:
+def _retrying(
+    attempt: Callable[[], Answer], achieved: Callable[[], int], observer: Observer = ignore
+) -> Answer:
     failures, most, has_answered = 0, achieved(), False
     while True:
         asked_pause = 0
@@ -101,7 +109,9 @@ def _retrying(attempt: Callable[[], Answer], achieved: Callable[[], int]) -> Ans
         most = max(most, achieved())
         if failures >= (_FRUITLESS_TRIES if has_answered else _UNREACHABLE_TRIES):
             raise failure
-        time.sleep(max(_PAUSE_SECONDS * 2**failures, min(asked_pause, _LONGEST_PAUSE_SECONDS)))
+        if asked_pause:
+            observer(events.progress(f"waiting {asked_pause} s, as the host asks"))
+        time.sleep(max(_PAUSE_SECONDS * 2**failures, asked_pause))
 
 
 def _continue(route: Route, partial: Path, progress: Progress) -> str | None:
@@ -185,9 +195,14 @@ def _get(route: Route, headers: dict[str, str]) -> requests.Response:
     response.close()
     cause = f"the host answered {response.status_code} {response.reason or ''}".strip()
     if response.status_code not in _PASSING_STATUSES:
-        raise TransferFailed(cause, response.status_code)
+        raise TransferFailed(cause, response.status_code, response.headers)
     passing, pause = _Passing(cause, response.status_code), response.headers.get("Retry-After", "")
-    passing.asked_pause = int(pause) if pause.isdecimal() else 0
+    passing.asked_pause = min(int(pause), _LONGEST_PAUSE_SECONDS) if pause.isdecimal() else 0
+    if "RateLimit" in response.headers:
+        limited = huggingface.seconds_until_allowed(response.headers)
+        if limited > _LONGEST_RATE_LIMIT_SECONDS:
+            raise TransferFailed(cause, response.status_code)
+        passing.asked_pause = limited or passing.asked_pause
     raise passing
 
 
@@ -224,7 +239,7 @@ def _invalid_part(problem: ValueError) -> str:
     if isinstance(problem, requests.exceptions.InvalidProxyURL):
         return "the proxy's address is not valid"
     if isinstance(problem, requests.exceptions.InvalidHeader | UnicodeEncodeError):
-        return "a header is not valid; look for a line break or a stray character in HF_TOKEN"
+        return "a header is not valid; look for a stray character in HF_TOKEN"
     return "the address is not valid"
 
 

@@ -4,11 +4,14 @@ import io
 import json
 import pickle
 import random
+import re
 import shutil
 import tarfile
 import time
 import zipfile
 from dataclasses import replace
+from functools import cache
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
@@ -18,9 +21,11 @@ from oarlock.config.overrides import parse
 from oarlock.protocol import archives
 from oarlock.protocol.config import NamedBase
 from oarlock.protocol.errors import Refused, SetupError, UsageError
-from oarlock.provisioning.bases import checksums, fetching, transfer
+from oarlock.provisioning.bases import checksums, fetching, paddlehub, transfer
 from oarlock.provisioning.bases.sources import Route
+from oarlock.provisioning.environments import locks
 from oarlock.runs import inputs
+from tests.support import ROOT
 from tests.support.host import Host
 
 WEIGHTS = bytes(range(256)) * 4096
@@ -28,6 +33,7 @@ OFFICIAL = "/bj.bcebos.com/paddlenlp/models/transformers/ernie_3.0/ernie_3.0_nan
 NANO, MODULE = "ernie-3.0-nano-zh", "rexnet_1_0_imagenet"
 
 
+@cache
 def recipe_of(name):
     return compose_config(parse([f"recipe={name}"])).config.recipe
 
@@ -67,11 +73,11 @@ def archive(*members):
     return stream.getvalue()
 
 
-def publish_module(host, content):
+def publish_module(host, content, **newest):
+    needs = {"name": MODULE, "paddle_version": "[2.0.0, 99.0.0]", "hub_version": "[-1.0.0, 2.4.0]"}
     releases = [("1.9.0", "old"), ("1.10.0", "new")]
-    data = [
-        {"name": MODULE, "version": v, "url": f"https://cdn.test/{n}.tar.gz"} for v, n in releases
-    ]
+    data = [{**needs, "version": v, "url": f"https://cdn.test/{n}.tar.gz"} for v, n in releases]
+    data[-1] |= newest
     host.files["/paddlepaddle.org.cn/paddlehub/search"] = json.dumps(
         {"status": 0, "data": data}
     ).encode()
@@ -161,8 +167,17 @@ def test_an_unsupported_repository_is_refused_before_its_weights_are_asked_for(h
     assert (fetch("me/vit", recipe) / "model.safetensors").read_bytes() == WEIGHTS
 
 
-def test_the_release_s_downloads_of_a_base_are_still_found():
-    assert fetching.locate("resnet18", recipe_of("hub_image")).folder.name == "resnet18-e9f60932"
+@pytest.mark.parametrize(
+    ("recipe", "name", "folder"),
+    [
+        ("hub_image", "resnet18", "resnet18-e9f60932"),
+        ("hub_image", MODULE, "rexnet_1_0_imagenet-b62fb03a"),
+        ("ernie_ner", "minilm", "minilm-c3c215d9"),
+        ("ernie_ner", "google-bert/bert-base-cased", "google-bert_bert-base-cased-6b525875"),
+    ],
+)
+def test_the_release_s_downloads_of_a_base_are_still_found(recipe, name, folder):
+    assert fetching.locate(name, recipe_of(recipe)).folder.name == folder
 
 
 def test_a_proxy_is_honoured(host, ner, monkeypatch):
@@ -177,7 +192,7 @@ def test_an_unreachable_host_fails_fast_and_files_can_be_put_in_by_hand(ner, mon
     started, finding = time.monotonic(), failure(NANO, ner)
     assert time.monotonic() - started < 5
     assert f"http://127.0.0.1:1{OFFICIAL}.pdparams" in finding.message
-    assert "Bases from another host: minilm, bert-base-chinese." in finding.message
+    assert "Bases from another host: bert-base-chinese." in finding.message
     folder = fetching.locate(NANO, ner).folder
     assert (
         f"at {folder}/ernie_3.0_nano_zh.pdparams by hand, or name a mirror in OARLOCK_"
@@ -186,13 +201,68 @@ def test_an_unreachable_host_fails_fast_and_files_can_be_put_in_by_hand(ner, mon
     for name in ("ernie_3.0_nano_zh.pdparams", "ernie_3.0_nano_zh_vocab.txt"):
         (folder / name).write_text("mine")
     assert fetch(NANO, ner) == folder
-    assert f"on this machine: {NANO}." in failure("minilm", ner).message
+    finding = failure("bert-base-chinese", ner)
+    assert f"on this machine: {NANO}." in finding.message
+
+
+@pytest.mark.parametrize(
+    ("recipe", "language", "offered"),
+    [
+        ("ernie_ner", "zh", "bert-base-chinese"),
+        ("ernie_ner", "en", "minilm"),
+        ("hub_image", "any", "dinov2-small"),
+        ("fastspeech2", "en", "starter"),
+        ("fastspeech2", "zh", None),
+    ],
+)
+def test_a_failed_default_offers_a_base_for_its_language(host, recipe, language, offered):
+    declared, host.faults = recipe_of(recipe), [403]
+    finding = failure(declared.default_base[language], declared)
+    assert re.findall(r"model\.base=(\S+)", finding.fix) == ([offered] if offered else [])
+    assert ("Bases" in finding.message) == bool(offered)
 
 
 def test_the_newest_release_of_a_module_is_looked_up_and_unpacked(host):
     publish_module(host, archive((f"./{MODULE}/module.py", tarfile.REGTYPE)))
     assert (fetch(MODULE, recipe_of("hub_image")) / MODULE / "module.py").is_file()
-    assert f"word={MODULE}&type=module" in host.requests[0][0]
+    query = parse_qs(urlsplit(host.requests[0][0]).query)
+    lock = locks.pins(ROOT / "envs/paddlehub/cpu.lock")
+    assert query.pop("environments")[:2] == ["python_version", "platform_version"]
+    assert query == {
+        "word": [MODULE],
+        "type": ["module"],
+        "hub_version": [lock["paddlehub"]],
+        "paddle_version": [lock["paddlepaddle"]],
+    }
+
+
+@pytest.mark.parametrize(
+    ("needs", "taken"),
+    [
+        ({"paddle_version": "[3.0.0, 99.0.0]"}, "old"),
+        ({"paddle_version": "[1.8.0,2.5.2]"}, "old"),
+        ({"hub_version": "[-1.0.0, 1.8.3]"}, "old"),
+        ({"paddle_version": "[2.6.2, 2.6.2]", "hub_version": ""}, "new"),
+        ({"paddle_version": None, "hub_version": "[2.0.0]", "name": MODULE.upper()}, "new"),
+    ],
+)
+def test_a_release_for_another_paddle_or_paddlehub_is_passed_over(host, needs, taken):
+    publish_module(host, b"", **needs)
+    (search,) = fetching.locate(MODULE, recipe_of("hub_image")).files
+    assert paddlehub.look_up(MODULE, search.url) == f"https://cdn.test/{taken}.tar.gz"
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ({"status": 1, "data": None}, "does not list it"),
+        ({"status": 0, "data": [{"name": MODULE, "hub_version": "[9,10]"}]}, "for Paddle 2.6.2"),
+        ([], "cannot be read"),
+    ],
+)
+def test_a_search_without_a_fitting_release_says_why(host, answer, cause):
+    host.files["/paddlepaddle.org.cn/paddlehub/search"] = json.dumps(answer).encode()
+    assert cause in failure(MODULE, recipe_of("hub_image")).message
 
 
 @pytest.mark.parametrize("member", [("../stray", tarfile.REGTYPE), ("link", tarfile.SYMTYPE)])
@@ -327,7 +397,7 @@ def test_a_refused_range_with_nothing_to_resume_is_retried(host, ner):
     [
         ({"HTTP_PROXY": "socks5://127.0.0.1:1"}, "SOCKS proxy"),
         ({"HF_ENDPOINT": "https://127.0.0.1:1", "REQUESTS_CA_BUNDLE": "absent.pem"}, "absent.pem"),
-        ({"HF_ENDPOINT": "http://127.0.0.1:1", "HF_TOKEN": "secret\n"}, "HF_TOKEN"),
+        ({"HF_ENDPOINT": "http://127.0.0.1:1", "HF_TOKEN": "secret密"}, "HF_TOKEN"),
     ],
 )
 def test_a_wrong_setting_is_named(ner, monkeypatch, variables, cause):
