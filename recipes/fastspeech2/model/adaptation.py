@@ -3,7 +3,9 @@
 import gc
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+
+import numpy as np
 
 from oarlock.worker import Context, Example, Refused, Start, error, load_weights, note
 
@@ -20,8 +22,8 @@ def begin(
     base: Loaded, vocoder: OwnVocoder | None, clips: Sequence[Clip], context: Context
 ) -> tuple[Start, Voices]:
     names = sorted({clip.voice for clip in clips})
-    statistics = base.bundle.statistics or features.statistics(clip.entry for clip in clips)
-    tuned = _with_voices(replace(base.bundle, statistics=statistics), names)
+    base = replace(base, bundle=_with_statistics(base.bundle, clips, context))
+    tuned = _with_voices(base.bundle, names)
     _report_stand_ins(tuned, clips, context)
     gc.collect()  # an earlier stage's model, whose fast layers refer to themselves
     model, moments = network.create(tuned), base.moments
@@ -52,6 +54,23 @@ def existing(tuned: Bundle, examples: Sequence[Example[Clip]], context: Context)
         fix = "Name each folder after its voice, or say whose clips they are with task.speaker."
         raise Refused(error("unknown-voice", message, fix))
     return Voices(replace(tuned, voices={name: tuned.voices[name] for name in names}), context)
+
+
+def _with_statistics(base: Bundle, clips: Sequence[Clip], context: Context) -> Bundle:
+    """Compute those that the base lacks from the training clips."""
+    compute = cache(partial(features.statistics, [clip.entry for clip in clips]))
+    if not base.statistics:
+        return replace(base, statistics=compute())
+
+    def rows(kind: str) -> list[list[float]]:
+        return list(compute()[kind].tolist())
+
+    logged = {
+        kind: np.array(context.decide(f"statistics.{kind}", partial(rows, kind)), np.float32)
+        for kind in features.KINDS
+        if kind not in base.statistics
+    }
+    return replace(base, statistics=base.statistics | logged)
 
 
 def _with_voices(base: Bundle, names: Sequence[str]) -> Bundle:

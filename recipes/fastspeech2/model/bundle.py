@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ from oarlock.worker import (
     error,
     read_json,
     read_lines,
+    warning,
     write_json,
 )
 
@@ -40,6 +41,7 @@ VOICES = "oarlock.json"
 
 LOG_MEL_RANGE = (-12.0, 3.0)  # far wider than speech; keeps an untrained model's sound finite
 MASKING_OPTIONS = ("use_masking", "use_weighted_masking")  # in the config's updater section
+_COMPUTABLE = ("pitch", "energy")  # statistics that only training needs, so a bundle may lack them
 _UNSUPPORTED = {"reduction_factor": 1, "enable_speaker_classifier": False, "tone_embed_dim": None}
 RESTORE = "Restore the file from the original bundle."
 
@@ -54,7 +56,7 @@ class Bundle:
     audio: AudioSettings
     phones: list[str]  # by id
     speakers: list[str]  # by id; empty if the model has one voice and no table
-    statistics: Tensors  # empty, like `snapshot`, until the model has been trained
+    statistics: Tensors  # by kind; a run computes those that are missing from its data
     snapshot: Path | None
     # What Oarlock adds to a bundle that it has tuned.
     voices: dict[str, int | None] = field(default_factory=dict)  # each one's speaker id
@@ -95,12 +97,15 @@ def read(path: Path, report: Report, *, trained: bool = True) -> Bundle:
     if trained:
         for kind, width in zip(KINDS, (settings.n_mels, 1, 1), strict=True):
             file = folder / f"{kind}_stats.npy"
-            statistics[kind] = attempt(lambda: read_statistics(file, width), np.empty(0))  # noqa: B023
+            if file.exists() or kind not in _COMPUTABLE:
+                statistics[kind] = attempt(partial(read_statistics, file, width), np.empty(0))
         snapshot = path if path.suffix == ".pdz" else snapshots.newest_in(folder)
         if snapshot is None:
             faults.append(_missing(folder / "snapshot_iter_N.pdz"))
     if faults:
         raise Refused(*faults)
+    if trained and (lacking := [kind for kind in _COMPUTABLE if kind not in statistics]):
+        report(_statistics_from_data(lacking, folder))
     voices = _voices(folder / VOICES, speakers)
     words = (
         lexicons.read(folder / lexicon.FILE, report)
@@ -114,6 +119,9 @@ def write(bundle: Bundle, folder: Path) -> None:
     for name in (CONFIG, NOTICE):  # a base's notice also covers what is derived from it
         if (bundle.folder / name).is_file():
             shutil.copyfile(bundle.folder / name, folder / name)
+    if read_yaml(folder / CONFIG, lambda _: None)["model"].keys() & MASKING_OPTIONS:
+        text = yaml.safe_dump(bundle.config, sort_keys=False)  # which PaddleSpeech can load
+        (folder / CONFIG).write_bytes(text.encode())
     for name, entries in ((PHONES, bundle.phones), (SPEAKERS, bundle.speakers)):
         if entries:
             rows = "".join(f"{entry} {number}\n" for number, entry in enumerate(entries))
@@ -150,6 +158,16 @@ def _missing(file: Path) -> Finding:
     return error("incomplete-bundle", f"the bundle has no {file.name}", RESTORE, file.parent)
 
 
+def _statistics_from_data(kinds: list[str], folder: Path) -> Finding:
+    names = " and ".join(f"{kind}_stats.npy" for kind in kinds)
+    message = (
+        f"the bundle lacks {names}, so those statistics are computed from your training clips\n"
+        "The base learnt with its own speaker's, so it may need more steps to adapt."
+    )
+    fix = "The official ljspeech bundle has none. For another, restore them from the original."
+    return warning("statistics-from-data", message, fix, folder)
+
+
 def _config(file: Path, report: Report) -> tuple[dict[str, Any], AudioSettings]:
     config = read_yaml(file, report)
     if not (isinstance(config, dict) and isinstance(config.get("model"), dict)):
@@ -170,11 +188,19 @@ def _config(file: Path, report: Report) -> tuple[dict[str, Any], AudioSettings]:
         if config["model"].get(key, supported) != supported:
             message = f"model.{key} is {config['model'][key]}, which this recipe cannot train"
             raise Refused(error("unsupported-base", message, "Use another base.", file))
-    updater = config.get("updater")
-    if isinstance(updater, dict) and all(updater.get(name) for name in MASKING_OPTIONS):
+    _move_masking_options(config)
+    if all(config["updater"].get(name) for name in MASKING_OPTIONS):
         message = "updater.use_masking and updater.use_weighted_masking are both true"
         raise Refused(error("bad-bundle", message, "Set one of them to false.", file))
     return config, AudioSettings(**{name: config.get(name) for name in names})  # type: ignore[arg-type]
+
+
+def _move_masking_options(config: dict[str, Any]) -> None:
+    """Configs from 2021 also have them under model, where FastSpeech2 no longer takes them."""
+    older = {name: config["model"].pop(name) for name in MASKING_OPTIONS if name in config["model"]}
+    updater = config.get("updater")
+    updater = updater if isinstance(updater, dict) else {}
+    config["updater"] = updater if updater.keys() & MASKING_OPTIONS else older | updater
 
 
 def _id_map(file: Path, report: Report) -> list[str]:

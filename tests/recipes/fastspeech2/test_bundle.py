@@ -1,5 +1,6 @@
 import pickle
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import paddle
@@ -7,6 +8,7 @@ import pytest
 import yaml
 
 from oarlock.worker import Refused, load_weights, read_pickle
+from recipes.fastspeech2.data import features
 from recipes.fastspeech2.model import bundle, network
 from tests.support import FASTSPEECH2
 
@@ -113,7 +115,7 @@ def test_each_tensor_that_does_not_fit_is_listed(make_bundle):
 
 def test_all_missing_files_are_named(make_bundle):
     folder = make_bundle()
-    names = ["speaker_id_map.txt", "pitch_stats.npy", "snapshot_iter_1.pdz"]
+    names = ["speaker_id_map.txt", "speech_stats.npy", "snapshot_iter_1.pdz"]
     for name in names:
         (folder / name).unlink()
     with pytest.raises(Refused, match=".*".join(name[:12] for name in names)):
@@ -144,6 +146,43 @@ def test_both_kinds_of_masking_at_once_are_refused(make_bundle):
     assert "both true" in refusal(file.parent)["bad-bundle"]
 
 
+@pytest.mark.parametrize("updater", [{"use_masking": True}, None])
+def test_an_older_config_s_masking_is_used_and_delivered_in_today_s_place(
+    make_bundle, tmp_path, updater
+):
+    file = make_bundle() / "default.yaml"
+    config = yaml.safe_load(file.read_text()) | {"updater": updater}
+    file.write_text(yaml.safe_dump(config | {"model": config["model"] | {"use_masking": True}}))
+    load(file.parent)
+    bundle.write(replace(bundle.read(file.parent, print), voices={"a": 1}), tmp_path)
+    delivered = yaml.safe_load((tmp_path / "default.yaml").read_text())
+    assert delivered == config | {"updater": {"use_masking": True}}
+
+
+@pytest.mark.parametrize("speakers", [(), pytest.param("abc", marks=pytest.mark.long)])
+def test_missing_statistics_are_computed_delivered_and_replayed(
+    make_bundle, adapt, monkeypatch, speakers
+):
+    folder = make_bundle(speakers)
+    for kind in ("pitch", "energy"):
+        (folder / f"{kind}_stats.npy").unlink()
+    settings = {"task": {"vocoder": "griffin-lim"}, "train": {"max_steps": 2}}
+    run = adapt(folder, **settings).run()
+    assert run.finding("statistics-from-data").severity == "warning"
+    said = []
+    delivered = bundle.read(run.context.run.model, said.append).statistics
+    assert said == []
+    assert np.array_equal(delivered["speech"], np.load(folder / "speech_stats.npy"))
+    assert 80 < np.exp(delivered["pitch"][0, 0]) < 300
+
+    monkeypatch.setattr(features, "statistics", None)  # the log must be enough
+    again = adapt(folder, **settings)
+    again.context.decisions |= {one["name"]: one["value"] for one in run.events("decision")}
+    assert again.run(last="train").weights_sha256 == run.weights_sha256
+    for kind, values in again.task.voices.bundle.statistics.items():
+        assert np.array_equal(values, delivered[kind])
+
+
 def test_the_newest_snapshot_is_used_unless_one_is_named(make_bundle, tmp_path):
     folder = shutil.move(make_bundle(), tmp_path / "unzipped" / "bundle")
     for number in (9, 10):
@@ -152,11 +191,11 @@ def test_the_newest_snapshot_is_used_unless_one_is_named(make_bundle, tmp_path):
     assert bundle.read(folder / "snapshot_iter_9.pdz", print).snapshot.name == "snapshot_iter_9.pdz"
 
 
-@pytest.mark.parametrize("name", ["vctk", "ljspeech"])
+@pytest.mark.parametrize("name", ["vctk_tts3", "ljspeech_tts3", "ljspeech_2021_default"])
 def test_bundles_with_the_official_configs_are_accepted(shared_data, make_bundle, adapt, name):
     folder = make_bundle()
     shutil.copyfile(
-        shared_data / f"checkpoints/official_metadata/{name}_tts3.yaml", folder / "default.yaml"
+        shared_data / f"checkpoints/official_metadata/{name}.yaml", folder / "default.yaml"
     )
     official = yaml.safe_load((folder / "default.yaml").read_text())
     model = network.create(bundle.read(folder, print))
