@@ -75,8 +75,8 @@ def follow(lines):
 
 
 def first_steps(recipe, networks=("model",)):
-    """The page's opening block. It gives the run's folder, and the answer over HTTP."""
-    printed = follow(blocks(f"docs/{recipe}.md", "sh")[0].splitlines())
+    """Follow the steps on the recipe's page. Gives the run's folder, and the answer over HTTP."""
+    printed = follow(command_lines(f"docs/{recipe}.md"))
     run = Path(json.loads(shell("oarlock show last --json").out)["run_dir"])
     assert str(ROOT) not in (run / "job.json").read_text("utf-8")
     assert Path(printed[1].strip()) == run / "report.html"
