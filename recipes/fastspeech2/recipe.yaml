@@ -7,6 +7,17 @@ recipe:
     name: dev/mel_l1
     goal: min
     also: [dev/word_error_rate, dev/clarity_db, dev/mcd_db, dev/pitch_error_cents, dev/duration_error_ms]
+  metric_help:
+    mel_l1: How far the voice's spectrogram is from your recording's, when both have the same timing and pitch. Lower is closer.
+    word_error_rate: How many words a speech recogniser gets wrong when the voice reads the sentences, for each word read. Lower is easier to understand. It is rough, and only for English.
+    clarity_db: How far the voice's tone stands above its noise, in decibels. Higher is clearer. A hoarse or muffled voice scores low.
+    mcd_db: How much the voice's timbre differs from your recording's, in decibels (mel-cepstral distortion). Lower is more alike.
+    pitch_error_cents: How far the pitch of each speech sound is from your recording's, on average. 100 cents are a semitone. Lower is better.
+    duration_error_ms: How much longer or shorter each speech sound is than in your recording, on average, in milliseconds. Lower is better.
+    duration_loss: The training error of the part that chooses the length of each sound. Lower is better.
+    pitch_loss: The training error of the part that chooses the pitch. Lower is better.
+    energy_loss: The training error of the part that chooses the loudness. Lower is better.
+    vocoder_loss: The training error of the vocoder, which turns the spectrogram into sound. Lower is better.
   sample: {path: sample, base: starter}
   default_base: {zh: aishell3, en: vctk, mix: mix}
   bases:

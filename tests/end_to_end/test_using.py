@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 import oarlock as api
+from oarlock.protocol.files import read_json
 from tests.support import TINY
 from tests.support.command import OARLOCK, invoke, oarlock, wait_for
 from tests.support.serving import served
@@ -172,7 +173,8 @@ def test_mlflow_s_model_answers_alike_with_the_run_folder_gone(trained, mlflow, 
             "weights.npz",
         ]
         Path("new.txt").write_text("0.1 0.2 1\n0.69 0.52 1.86\n")
-        scored = copy.evaluate("new.txt")
+        scored = copy.evaluate("new.txt", {"compute.threads": 3, "device": "cpu"})
+        assert read_json(Path(scored.run_dir, "job.json"))["decisions"]["threads"] == 3
         assert (list(scored.metrics), scored.data["examples"]) == (["test/error"], {"test": 2})
         assert scored.findings[-1].message.startswith("1 of the 2 test record(s) were in the run's")
         assert copy.evaluate("new.txt", {"train.lr": 1}).findings[0].code == "bad-override"

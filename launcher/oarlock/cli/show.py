@@ -1,6 +1,7 @@
 """Show what a run was given, what it found, and what came of it."""
 
 from argparse import ArgumentParser, Namespace
+from datetime import datetime
 
 from oarlock.common import quoting
 from oarlock.reports.terminal import summary, text
@@ -25,7 +26,8 @@ def run(arguments: Namespace, display: Display) -> Reply:
     origin, git = manifest.get("reproduces", {}), manifest.get("git", {})
     facts = [
         ("name", manifest["name"]),
-        ("started", manifest["created"]),
+        ("recipe", manifest["recipe"]),
+        ("started", f"{datetime.fromisoformat(manifest['created']).astimezone():%Y-%m-%d %H:%M}"),
         ("overrides", quoting.join(manifest["overrides"])),
         ("reproduces", origin.get("run_id") or origin.get("run_dir")),
         ("commit", git.get("commit", "") + (", with changes" if git.get("dirty") else "")),
@@ -39,6 +41,6 @@ def run(arguments: Namespace, display: Display) -> Reply:
         *map(stage_line, result.stages),
         *text.findings(result.findings),
         *summary.score_tables(result, is_whole=True),
-        *summary.of_run(result),
+        *summary.of_run(result, with_scores=False),
     ]
     return Reply({**result.to_json(), "manifest": manifest}, lines)

@@ -62,6 +62,7 @@ class Recipe:
     sample: Sample
     bases: dict[str, NamedBase]
     stages: dict[str, str]
+    metric_help: dict[str, str] = field(default_factory=dict)  # for the report, by measure
     default_base: dict[str, str] = field(default_factory=dict)  # by the data's language, or "any"
     # A repository's files. "a|b" takes the first that exists, and "?" marks an optional one.
     huggingface: list[str] = field(default_factory=list)

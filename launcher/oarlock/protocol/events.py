@@ -7,6 +7,7 @@ import json
 import os
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
@@ -14,6 +15,8 @@ from .event_types import Event as Event
 from .findings import Finding
 
 EVENTS_VERSION = 1
+
+_BLOCK = 1 << 14
 
 
 def stamped(event: Event) -> Event:
@@ -78,3 +81,19 @@ def read(log: Path, offset: int = 0) -> Iterator[tuple[Event, int]]:
             except ValueError:
                 continue
             yield event, offset
+
+
+def read_backwards(log: Path) -> Iterator[Event]:
+    """Each whole event, the latest first. Only as much of the log is read as is asked for."""
+    if not log.exists():
+        return
+    with log.open("rb") as stream:
+        end, rest = stream.seek(0, os.SEEK_END), b""
+        while end:
+            start = stream.seek(max(0, end - _BLOCK - len(rest)))
+            lines = (stream.read(end - start) + rest).splitlines(keepends=True)
+            end, rest = start, lines.pop(0) if start else b""  # it may begin further up
+            for line in reversed(lines):
+                with suppress(ValueError):
+                    if line.endswith(b"\n"):
+                        yield json.loads(line)

@@ -1,8 +1,10 @@
 """The commands that repeat a run, continue it and use its model, quoted for the user's shell."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from oarlock.common import quoting
+from oarlock.config.schema import flatten
 from oarlock.protocol.errors import INTERRUPTED_EXIT
 from oarlock.runs import example, lookup
 
@@ -20,8 +22,20 @@ def name_of(origin: Mapping[str, object]) -> str:
     return str(origin.get("run_id") or origin.get("run_dir"))
 
 
+def _overrides(record: ReportData) -> list[str]:
+    """As they were typed, but with the absolute paths that the run made of relative ones."""
+    stored = flatten(record.run.read_settings()) | {"recipe": record.manifest.get("recipe_folder")}
+
+    def from_anywhere(word: str) -> str:
+        key = word.partition("=")[0]
+        value = stored.get(key.lstrip("+"))
+        return f"{key}={value}" if isinstance(value, str) and Path(value).is_absolute() else word
+
+    return list(map(from_anywhere, record.manifest["overrides"]))
+
+
 def _of_run(record: ReportData) -> Iterator[tuple[str, list[str]]]:
-    result, manifest, overrides = record.result, record.manifest, record.manifest["overrides"]
+    result, manifest, overrides = record.result, record.manifest, _overrides(record)
     if folder := manifest.get("config_dir"):
         overrides = [*overrides, "--config-dir", folder]
     name = result.run_id or str(record.run.root)
@@ -50,5 +64,5 @@ def _of_run(record: ReportData) -> Iterator[tuple[str, list[str]]]:
 
 def _of_evaluation(record: ReportData) -> Iterator[tuple[str, list[str]]]:
     name = name_of(record.evaluates)
-    yield "Score again", ["evaluate", name, *record.manifest["overrides"]]
+    yield "Score again", ["evaluate", name, *_overrides(record)]
     yield "See the training", ["report", name]

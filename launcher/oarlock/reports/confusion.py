@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from oarlock.protocol.views import ConfusionView, Tally
 
 _MOST_LABELS, _MOST_PAIRS, _SHADES = 16, 8, 5
+# In pixels, as style.css lays the matrix out on a screen 360 wide.
+_PHONE_ROOM, _NARROWEST_COLUMN, _DIGIT, _PADDING = 234, 22, 7, 5
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,15 @@ class Matrix:
     all_mistakes: int  # how many kinds there are
 
 
-def matrix(view: ConfusionView) -> Matrix:
+def for_a_phone(view: ConfusionView) -> Matrix | None:
+    """A matrix of fewer labels, if the usual one would not fit."""
+    usual = matrix(view)
+    largest = max((sum(cell.count for cell in row) for row in usual.rows), default=0)
+    columns = _PHONE_ROOM // max(_NARROWEST_COLUMN, _DIGIT * len(f"{largest:,}") + _PADDING)
+    return matrix(view, columns - 1) if usual.all_labels > columns else None
+
+
+def matrix(view: ConfusionView, most_labels: int = _MOST_LABELS) -> Matrix:
     counts: Counter[tuple[str, str]] = Counter()
     totals: Counter[str] = Counter()
     for tally in view.tallies:
@@ -34,7 +44,7 @@ def matrix(view: ConfusionView) -> Matrix:
     mistakes = [Tally(*pair, count) for pair, count in counts.most_common() if pair[0] != pair[1]]
     confused = (label for one in mistakes for label in (one.actual, one.predicted))
     everything = list(dict.fromkeys([*confused, *totals]))
-    labels = sorted(everything[:_MOST_LABELS])
+    labels = sorted(everything[:most_labels])
     rows: list[list[Cell]] = []
     for actual in labels:
         row = [counts[actual, predicted] for predicted in labels]

@@ -10,10 +10,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from oarlock import __version__
+from oarlock.runs import migrations
 from oarlock.runs.folder import Run
 from oarlock.runs.manifest import Manifest
 
-from . import charts, commands, dataset, facts, listing, scores, verdict, views, wording
+from . import charts, commands, dataset, facts, glossary, listing, scores, verdict, views, wording
 from .record import ReportData
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -24,6 +25,7 @@ def render(run: Run, stamp: str, *, is_running: bool) -> str:
     record, templates = ReportData.read(run, is_running=is_running), _templates()
     metrics, metric = record.result.metrics, record.job.config.recipe.metric
     overall = scores.overall(metrics, record.result.intervals, metric)
+    by_label = scores.by_label(metrics)
     page = templates.get_template("page.html")
     return page.render(
         **head(stamp, record.manifest),
@@ -31,7 +33,8 @@ def render(run: Run, stamp: str, *, is_running: bool) -> str:
         verdict=verdict.of(record),
         headlines=scores.headlines(overall),
         scores=overall,
-        by_label=scores.by_label(metrics),
+        by_label=by_label,
+        terms=glossary.of(overall, by_label, migrations.metric_help(run)),
         curves=charts.of(record.history, metric.name),
         frame=charts,
         views=views.sections(run, templates),

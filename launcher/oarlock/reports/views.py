@@ -20,7 +20,12 @@ _SOUND_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg")
 
 def sections(run: Run, templates: Environment) -> list[Markup]:
     media = Media(run)
-    tools = {"embed": media.embed, "lines": spans.lines, "matrix": confusion.matrix}
+    tools = {
+        "embed": media.embed,
+        "lines": spans.lines,
+        "matrix": confusion.matrix,
+        "for_a_phone": confusion.for_a_phone,
+    }
 
     def section(kind: str, **values: Any) -> Markup:
         return Markup(templates.get_template(f"views/{kind}.html").render(**tools, **values))

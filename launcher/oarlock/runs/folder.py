@@ -66,6 +66,10 @@ class Run(RunLayout):
         self.read_manifest()
         return from_json(Job, self._read(self.job))
 
+    def read_settings(self) -> dict[str, Any]:
+        """The job's config as plain values, which is quicker to read than the whole job."""
+        return dict(self._read(self.job)["config"])
+
     def read_fingerprints(self) -> dict[str, dict[str, dict[str, str]]]:
         """Its `parts` and its `files`. Both are empty until the check has passed."""
         content = self._read(self.fingerprints) if self.fingerprints.exists() else {}
@@ -104,8 +108,8 @@ class Run(RunLayout):
 
     def has_ended(self) -> bool:
         """Whether its last attempt has said how it ended."""
-        kinds = (event["type"] for event, _ in events.read(self.events))
-        return [kind for kind in kinds if kind in ("started", "ended")][-1:] != ["started"]
+        kinds = (event["type"] for event in events.read_backwards(self.events))
+        return next((kind for kind in kinds if kind in ("started", "ended")), None) != "started"
 
     def remove_leftovers(self) -> None:
         """Delete what a killed worker was writing."""

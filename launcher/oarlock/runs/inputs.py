@@ -50,6 +50,8 @@ def resolve(
             if not overrides.exists(text):
                 faults.append(no_such_path(f"data.{key}", text))
     faults.extend(_resolve_settings(config))
+    if (variant := config.compute.variant) and Path(variant).name != variant:  # it is a folder
+        config.compute.variant = str(locations.user_path(variant))
     base = None
     if needs_base:
         try:

@@ -84,6 +84,12 @@ def recipe_of(run: Run) -> Recipe:
     return replace(stored, **{key: value for key, value in _declared(run).items() if key in keys})
 
 
+def metric_help(run: Run) -> dict[str, str]:
+    """What the recipe says of its metrics. For an older run, today's recipe says it."""
+    stored = run.read_settings()["recipe"]
+    return dict((stored if "metric_help" in stored else _declared(run)).get("metric_help", {}))
+
+
 def is_offered_today(run: Run, key: str, name: str) -> bool:
     """Whether today's recipe lists the name under this key, so that a new run would have it."""
     return name in _declared(run).get(key, ())

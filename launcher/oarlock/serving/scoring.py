@@ -10,11 +10,13 @@ from oarlock.common import locations
 from oarlock.common.observer import Observer
 from oarlock.config import recipes
 from oarlock.config.overrides import Override
+from oarlock.protocol import system
 from oarlock.protocol.config import Config, Ranks
 from oarlock.protocol.errors import UsageError
 from oarlock.protocol.files import write_json
 from oarlock.protocol.findings import Finding, error, note, warning
 from oarlock.protocol.job import Request
+from oarlock.provisioning import compute
 from oarlock.reports import writing
 from oarlock.runs import consent, lookup, stored_config
 from oarlock.runs.folder import Run
@@ -24,8 +26,10 @@ from oarlock.runs.result import Result
 from oarlock.supervision.supervisor import Supervisor
 
 from . import loading
+from .loading import LoadedRun
 
 _KEYS = ("data.path", "data.dev", "data.test", "data.on_bad", "data.encoding", "task.")
+_MACHINE_KEYS = ("compute.threads", "device")
 _OWN_DATA = {
     "data/train": ("the run's data.path", "The scores will look better than those on new data."),
     "data/dev": ("the run's dev set", "The model was chosen by them, so they flatter it."),
@@ -40,6 +44,7 @@ def evaluate(run: Run, given: Sequence[Override], ask: consent.Ask, observer: Ob
         raise UsageError(*faults)
     loaded = loading.for_action(run, "evaluate", ask, observer)
     config, findings = stored_config.with_overrides(_without_its_data(run, loaded.config), given)
+    loaded = _on_this_machine(loaded, config, given)
     named = {split: path for split, key in SPLIT_KEYS.items() if (path := vars(config.data)[key])}
     if not named:
         raise _no_data()
@@ -63,9 +68,23 @@ def evaluate(run: Run, given: Sequence[Override], ask: consent.Ask, observer: Ob
     return replace(result, run_id=run.run_id, findings=[*result.findings, *unlogged])
 
 
+def _on_this_machine(loaded: LoadedRun, config: Config, given: Sequence[Override]) -> LoadedRun:
+    """Use the threads and the device that were asked for, in place of the run's own."""
+    keys, decisions, environment = {one.key for one in given}, loaded.decisions, loaded.environment
+    if "device" in keys:
+        chosen = compute.choose_within(config, environment.declaration, environment.variant)
+        decisions = replace(decisions, device=chosen.decisions.device)
+    if "compute.threads" in keys:
+        decisions = replace(decisions, threads=compute.threads_for(config, system.usable_cores()))
+    return replace(loaded, decisions=decisions)
+
+
 def _verify_keys(given: Sequence[Override]) -> None:
-    fix = "It takes data.path, data.on_bad, data.encoding, and the recipe's settings under task."
-    if others := [one.key for one in given if not one.key.startswith(_KEYS)]:
+    fix = (
+        "It takes data.path, data.on_bad, data.encoding, compute.threads, device, "
+        "and the recipe's settings under task."
+    )
+    if others := [one.key for one in given if not one.key.startswith((*_KEYS, *_MACHINE_KEYS))]:
         raise UsageError(*(error("bad-override", f"evaluate has no key {k}", fix) for k in others))
     keys = {one.key for one in given}
     if keys.isdisjoint(_KEYS[:3]) or (keys >= {*_KEYS[1:3]} and _KEYS[0] not in keys):

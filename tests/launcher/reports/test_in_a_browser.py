@@ -1,5 +1,6 @@
 import shutil
 import wave
+from itertools import pairwise
 
 import pytest
 
@@ -15,6 +16,7 @@ from oarlock.protocol.views import (
     Sounds,
     SpansView,
     TableView,
+    Tally,
 )
 from tests.support import FASTSPEECH2, ROOT
 from tests.support.reports import amend, finished, found, having_views, source
@@ -155,3 +157,21 @@ def test_a_doubtful_score_is_seen_with_its_interval_its_count_and_what_to_do(bro
         "The page shows 100 of 1,500 rows. All are in samples/views/views.json."
     ]
     assert browser.evaluate("document.documentElement.scrollWidth") == width
+
+
+@pytest.mark.parametrize(
+    ("classes", "count", "columns"), [(5, 12, 5), (10, 9, 10), (77, 400, 9), (6, 12_345, 4)]
+)
+def test_a_phone_shows_each_column_of_the_confusion_matrix(browser, classes, count, columns):
+    names = [f"card_payment_not_recognised_{n}" for n in range(classes)]
+    tallies = [Tally(one, one, count) for one in names]
+    tallies += [Tally(*pair, 1) for pair in pairwise(names)]
+    run = having_views(finished(new_run()), ConfusionView("Confusion", tallies))
+    source(run)
+    seen = "one => one.offsetParent && one.getBoundingClientRect().right"
+    for width, expected in ((360, columns), (1120, min(classes, 17))):
+        browser.open(run.report, width=width)
+        edges = [one for one in browser.each(".matrix th[scope=col]", seen) if one]
+        assert len(edges) == expected
+        assert max(edges) < width
+        assert not any(browser.each(".confusion .card", "one => one.scrollWidth - one.clientWidth"))

@@ -3,6 +3,7 @@ import html
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -21,7 +22,7 @@ from oarlock.protocol.views import ConfusionView, Mark, Passage, SpansView, Tabl
 from oarlock.reports import writing
 from oarlock.runs import lookup
 from oarlock.runs.folder import Run
-from tests.support import ROOT
+from tests.support import ROOT, TINY
 from tests.support.reports import (
     amend,
     ended,
@@ -232,3 +233,29 @@ def test_the_command_imports_nothing_heavy():
     )
     out = subprocess.check_output([sys.executable, "-c", program, "report", "last", "--json"])
     assert json.loads(out) == {"status": "ok", "report": str(run.report), "findings": []}
+
+
+def test_commands_have_absolute_paths(tmp_path):
+    shutil.copytree(TINY, "mine")
+    run = new_run("data.path=mine/points.txt", "model.base=mine/base", "seed=1", recipe="./mine")
+    assert commands(finished(run))[0] == [
+        "finetune",
+        f"recipe={tmp_path}/mine",
+        f"data.path={tmp_path}/mine/points.txt",
+        f"model.base={tmp_path}/mine/base",
+        "seed=1",
+    ]
+
+
+def test_the_page_explains_its_metrics_and_marks_also_for_an_older_run():
+    run = finished(new_run(recipe="fastspeech2"), {"dev/mcd_db": 5.0, "test/a/recall": 1.0})
+    job = json.loads(run.job.read_bytes())
+    declared = job["config"]["recipe"].pop("metric_help")
+    assert {one.removeprefix("dev/") for one in job["config"]["recipe"]["metric"]["also"]} < set(
+        declared
+    )
+    write_json(run.job, job)
+    words = said(having_views(run, SpansView("Entities", [Passage("a", [Mark(0, 1, "X")], [])])))
+    assert f"mcd_db {declared['mcd_db']} recall Of all that really has a label" in words
+    assert declared["clarity_db"] not in words
+    assert "missed The data has this entity, and the model did not find it." in words

@@ -32,3 +32,15 @@ def test_an_unclear_name_is_refused(name, said):
 def test_a_newer_format_is_not_guessed_at():
     with pytest.raises(UsageError, match=r"newer Oarlock, 9\.0"):
         make("1", "abc", version=manifest.VERSION + 1).read_job()
+
+
+def test_a_run_is_found_by_its_name_unless_that_may_mean_another():
+    names = {"abc111": "第一 run", "abd222": "twin", "abe333": "twin", "fff444": "abc"}
+    runs = [make(str(n), run_id) for n, run_id in enumerate(names)]
+    for run, name in zip(runs, names.values(), strict=True):
+        write_json(run.manifest, {"version": 1, "name": name})
+    make("9", "999", version=manifest.VERSION + 1)
+    assert lookup.find("第一 run") == runs[0]
+    for name, meant in (("twin", "abe333, abd222"), ("abc", "fff444, abc111")):
+        with pytest.raises(UsageError, match=f"the newest first: {meant}"):
+            lookup.find(name)

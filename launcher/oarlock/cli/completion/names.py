@@ -47,8 +47,10 @@ def runs(typed: str) -> Offers:
         found.setdefault("last", "the newest run")
         with suppress(OSError, ValueError, KeyError, TypeError):
             run_id = str(read_json(run.tracking)["run_id"])
+            manifest = read_json(run.manifest)
+            if typed and manifest["name"].startswith(typed):
+                found.setdefault(manifest["name"], manifest["created"][:10])
             if run_id and run_id.startswith(typed):
-                manifest = read_json(run.manifest)
                 about = f"{manifest['name']}, {manifest['created'][:10]}"
                 found[run_id[:_SHORT_ID] if len(typed) <= _SHORT_ID else run_id] = about
         if len(found) > _MOST_RUNS:

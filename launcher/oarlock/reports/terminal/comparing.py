@@ -1,25 +1,35 @@
 """Differences between two runs, and a reproduction's verdict, on screen."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
 from rich.text import Text
 
+from oarlock.runs import listing
 from oarlock.runs.comparison import noise, verdicts
 from oarlock.runs.comparison.curves import Divergence
 
 from . import text
 
-_SHOWN_CHANGES, _LONGEST_VALUE = 20, 64
+_SHOWN_CHANGES, _SHOWN_ROWS, _SHOWN_LABELS, _LONGEST_VALUE = 20, 20, 10, 64
+_DIGEST = re.compile(r"([0-9a-f]{12})[0-9a-f]{52}")
+
+Difference = dict[str, Any]  # as in the JSON
 
 
-def differences(found: Sequence[dict[str, Any]], names: tuple[str, str]) -> Iterator[Text]:
+def differences(found: Sequence[Difference], names: tuple[str, str]) -> Iterator[Text]:
     for section, members in groupby(found, key=lambda one: one["section"]):
         listed = list(members)
-        rows = [(f"  {one['key']}", _shown(one["first"]), _shown(one["second"])) for one in listed]
+        if section == "metrics":
+            rows = [(section, *names, "change"), *map(_metric_row, _main_metrics(listed))]
+        else:
+            rows = [(section, *names, ""), *map(_row, _main_settings(section, listed))]
         yield Text()
-        yield from text.table([(section, *names), *rows])
+        yield from text.table(rows)
+        if more := len(listed) - len(rows[1:]):
+            yield text.plain(f"  ... and {more} more, in --json", "dim")
         changes = [line for one in listed for line in one.get("changes", ())]
         yield from (text.plain(f"    {line}") for line in changes[:_SHOWN_CHANGES])
         if len(changes) > _SHOWN_CHANGES:
@@ -70,6 +80,51 @@ def verdict(values: dict[str, Any]) -> Iterator[Text]:
         yield text.plain(f"  {verdicts.describe(Divergence(**values['diverged']))}")
 
 
+def _main_settings(section: str, listed: list[Difference]) -> list[Difference]:
+    if section != "config":
+        return listed[:_SHOWN_ROWS]
+    if all(one["key"] != "recipe.name" for one in listed):
+        return listed
+    # Two recipes differ in their whole declaration.
+    return [
+        it for it in listed if it["key"] == "recipe.name" or not it["key"].startswith("recipe.")
+    ]
+
+
+def _main_metrics(listed: list[Difference]) -> list[Difference]:
+    """The overall scores, and then the labels whose scores changed most."""
+    of_labels = [one for one in listed if one["key"].count("/") > 1 and _change(one) is not None]
+    of_labels = [one for one in of_labels if not one["key"].startswith("before/")]
+    of_labels = [one for one in of_labels if one["key"].endswith("/f1")] or of_labels
+    of_labels.sort(key=lambda one: -abs(_change(one) or 0))
+    overall = [one for one in listed if one["key"].count("/") == 1]
+    others = [one for one in listed if "/" not in one["key"]]
+    return [*overall, *of_labels[:_SHOWN_LABELS], *others]
+
+
+def _change(one: Difference) -> float | None:
+    first, second = one["first"], one["second"]
+    are_numbers = isinstance(first, int | float) and isinstance(second, int | float)
+    return float(second - first) if are_numbers else None
+
+
+def _metric_row(one: Difference) -> tuple[str, ...]:
+    """The change shows a difference that is too small for four decimals."""
+    values = (one["first"], one["second"])
+    cells = (f"{value:.4f}" if isinstance(value, float) else _shown(value) for value in values)
+    if (change := _change(one)) is None:
+        return f"  {one['key']}", *cells, ""
+    return f"  {one['key']}", *cells, format(change, "+.4f" if abs(change) >= 1e-4 else "+.1e")
+
+
+def _row(one: Difference) -> tuple[str, ...]:
+    values = (one["first"], one["second"])
+    if all(isinstance(value, float) for value in values):
+        return f"  {one['key']}", *verdicts.told_apart(*values), ""
+    return f"  {one['key']}", *map(_shown, values), ""
+
+
 def _shown(value: object) -> str:
-    said = "-" if value is None else str(value).replace("\n", " ")
+    said = "-" if value is None else listing.as_typed(value).replace("\n", " ")
+    said = _DIGEST.sub(r"\1", said)
     return said if len(said) <= _LONGEST_VALUE else f"...{said[3 - _LONGEST_VALUE :]}"

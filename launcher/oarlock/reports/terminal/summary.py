@@ -27,7 +27,7 @@ _TONES = {"good": "bold green", "doubt": "bold yellow", "plain": "bold"}
 _RESUMABLE = (0, 1, INTERRUPTED_EXIT)  # the others would only end the same way
 
 
-def of_run(result: Result) -> Iterator[Text]:
+def of_run(result: Result, *, with_scores: bool = True) -> Iterator[Text]:
     if result.run_dir is None:
         return
     run = Run(Path(result.run_dir))
@@ -51,7 +51,8 @@ def of_run(result: Result) -> Iterator[Text]:
         "run folder": result.run_dir,
         "log": str(run.log) if result.status == "failed" else None,
     }
-    rows = [*_scores(result, recipe.metric), ("MLflow run", result.run_id)]
+    rows = list(_scores(result, recipe.metric)) if with_scores else []
+    rows += [("MLflow run", result.run_id)]
     rows += [("MLflow model", result.model_uri), ("registered as", result.registered)]
     rows += [(name, path and text.short_path(path)) for name, path in places.items()]
     yield from text.table([("", name, value) for name, value in rows if value], has_header=False)
@@ -77,14 +78,9 @@ def of_evaluation(result: Result) -> Iterator[Text]:
 
 def score_tables(result: Result, *, is_whole: bool) -> Iterator[Text]:
     """The model's overall scores with their intervals, and each label's with its count."""
-    overall = [
-        (name, f"{value:.4f}", _interval(result, name))
-        for name, value in result.metrics.items()
-        if name.count("/") < 2
-    ]
-    if overall:
-        yield Text()
-        yield from text.table(overall, has_header=False)
+    if result.run_dir and result.metrics:
+        metric = Run(Path(result.run_dir)).read_job().config.recipe.metric
+        yield from _overall(scores.overall(result.metrics, result.intervals, metric))
     for table in scores.by_label(result.metrics, is_whole=is_whole):
         rows = [[f"label in {table.split}", *["count"] * table.has_counts, *table.measures, ""]]
         for row in table.rows:
@@ -95,6 +91,20 @@ def score_tables(result: Result, *, is_whole: bool) -> Iterator[Text]:
         yield from text.table(rows)
         if table.caption:
             yield text.plain(table.caption, "dim")
+
+
+def _overall(every: list[scores.Score]) -> Iterator[Text]:
+    columns = {
+        "metric": [one.name for one in every],
+        "before": ["" if one.before is None else f"{one.before:.4f}" for one in every],
+        "score": [f"{one.after:.4f}" for one in every],
+        "change": [one.change for one in every],
+        "95% interval": [" to ".join(map(wording.number, one.interval or ())) for one in every],
+    }
+    filled = [[name, *cells] for name, cells in columns.items() if any(cells)]
+    if filled:
+        yield Text()
+        yield from text.table(list(zip(*filled, strict=True)))
 
 
 def next_command(*words: str) -> Text:

@@ -98,10 +98,17 @@ def _arithmetic(run: Run) -> dict[str, Any]:
 
 
 def describe(diverged: Divergence) -> str:
-    first, second = (
-        "missing" if one is None else repr(one) for one in (diverged.first, diverged.second)
-    )
+    first, second = told_apart(diverged.first, diverged.second)
     return f"They part at step {diverged.step}, where {diverged.metric} is {first} and {second}."
+
+
+def told_apart(*values: float | None) -> list[str]:
+    """Write numbers with four significant digits, or with as many as it takes to differ."""
+    for digits in range(4, 18):
+        texts = ["missing" if one is None else f"{one:.{digits}g}" for one in values]
+        if len(set(texts)) == len(texts):
+            break
+    return texts
 
 
 def _not_reproduced(values: dict[str, Any]) -> Finding:
