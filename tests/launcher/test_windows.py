@@ -13,11 +13,11 @@ from pathlib import Path
 import pytest
 
 from oarlock.cli.doctor import software
-from oarlock.common import quoting
+from oarlock.common import locations, quoting
 from oarlock.config import extras, overrides
 from oarlock.protocol import explanations, files, system
 from oarlock.protocol.errors import SetupError
-from oarlock.provisioning.environments import declaration, toolchain
+from oarlock.provisioning.environments import builds, declaration, toolchain
 from oarlock.provisioning.environments.variants import Variant
 from oarlock.reports.terminal import text
 from oarlock.runs.folder import Run
@@ -166,3 +166,19 @@ def test_visual_cpp_is_looked_for_with_vswhere(speech, tmp_path, monkeypatch):
     files.write_text(vswhere, "#!/bin/sh\necho C:/BuildTools\n")
     vswhere.chmod(0o755)
     toolchain.verify(speech, None)
+
+
+def test_the_cache_has_a_short_path_unless_there_is_one_already(tmp_path, monkeypatch):
+    monkeypatch.delenv("OARLOCK_CACHE", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr("platformdirs.user_cache_dir", lambda _: str(tmp_path / "AppData/Cache"))
+    assert locations.cache() == tmp_path / ".cache/oarlock"
+    (tmp_path / "AppData/Cache").mkdir(parents=True)
+    assert locations.cache() == tmp_path / "AppData/Cache"
+
+
+@pytest.mark.parametrize(("name_length", "codes"), [(20, []), (40, ["long-path"])])
+def test_a_cache_that_lies_too_deep_is_named(name_length, codes, monkeypatch):
+    monkeypatch.setattr(system, "longest_path", lambda: 259)
+    monkeypatch.setenv("OARLOCK_CACHE", f"/C/Users/{'n' * name_length}/.cache/oarlock")
+    assert [finding.code for finding in builds.if_too_deep()] == codes

@@ -25,7 +25,10 @@ def home() -> Path:
 
 def cache() -> Path:
     """Environments and prepared data: things that can be deleted at any time."""
-    return user_path(os.environ.get("OARLOCK_CACHE") or platformdirs.user_cache_dir("oarlock"))
+    usual = platformdirs.user_cache_dir("oarlock")
+    if system.IS_WINDOWS and not Path(usual).is_dir():
+        usual = "~/.cache/oarlock"  # 21 characters shorter, of the 259 that a path may have
+    return user_path(os.environ.get("OARLOCK_CACHE") or usual)
 
 
 def offline() -> Path | None:

@@ -28,7 +28,8 @@ def checks(environments: Sequence[Declaration]) -> Iterator[Check]:
     cache, said = locations.cache(), uv.ask(["cache", "dir"])
     unbuilt = max(_unbuilt(environments), key=lambda one: one.needs.gigabytes, default=None)
     yield _place("OARLOCK_HOME", locations.home(), None)
-    yield _place("OARLOCK_CACHE", cache, unbuilt)
+    check = _place("OARLOCK_CACHE", cache, unbuilt)
+    yield Check(check.name, check.detail, [*check.findings, *builds.if_too_deep()])
     if said:
         apart = _existing(Path(said).absolute()).stat().st_dev != _existing(cache).stat().st_dev
         check = _place("UV_CACHE_DIR", Path(said).absolute(), unbuilt if apart else None)

@@ -14,7 +14,7 @@ from oarlock.common.observer import Observer
 from oarlock.protocol import events, system
 from oarlock.protocol.errors import SetupError
 from oarlock.protocol.files import file_sha256, json_sha256, write_json, write_text
-from oarlock.protocol.findings import error
+from oarlock.protocol.findings import Finding, error, warning
 from oarlock.protocol.layout import RunLayout
 
 from . import interpreters, locks, toolchain, uv, variables, variants
@@ -27,6 +27,8 @@ STAGE = "environment"
 MARKER = "oarlock-complete.json"
 USERS = "oarlock_users"  # a folder that names each lock of a user's own that the build serves
 
+# Below `folder()`: a build's name, Lib/site-packages, and the longest name in the shipped locks.
+_LONGEST_INSIDE = 46 + 19 + 134
 _IMPORT_ALL = "import importlib, sys; [importlib.import_module(name) for name in sys.argv[1:]]"
 
 
@@ -63,6 +65,20 @@ class Environment:
 
 def folder() -> Path:
     return locations.cache() / "envs"
+
+
+def if_too_deep() -> list[Finding]:
+    """Warn if an environment's files would have longer paths than Windows allows."""
+    limit = system.longest_path()
+    excess = len(str(folder())) + _LONGEST_INSIDE - limit if limit else 0
+    if excess <= 0:
+        return []
+    message = (
+        f"the cache's path is {excess} characters too long\n"
+        f"Windows cannot open a package's file if its path has more than {limit} characters."
+    )
+    fix = r"Name a short folder in OARLOCK_CACHE, such as C:\oarlock, or turn on long paths."
+    return [warning("long-path", message, fix, locations.cache())]
 
 
 def locate(declaration: Declaration, variant: str, interpreter: Interpreter) -> Environment:
@@ -173,4 +189,4 @@ def _prove(environment: Environment, log: Path) -> None:
         last = (errors.strip().splitlines() or [f"exit status {child.returncode}"])[-1]
         message = f"the environment was installed, but its packages do not import\n{last}"
         fix = "If a system library is named, install it. The log has the whole output."
-        raise SetupError(error("import-failed", message, fix, log))
+        raise SetupError(error("import-failed", message, fix, log), *if_too_deep())
