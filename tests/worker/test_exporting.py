@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import paddle
@@ -7,7 +8,7 @@ import pytest
 
 from oarlock.protocol.errors import OarlockError, Refused, Stopped, UsageError
 from oarlock.protocol.files import file_sha256
-from oarlock.worker import Field, Network
+from oarlock.worker import Field, Network, upstream
 from oarlock.worker.exporting import graphs, probes, verifying
 from tests.support import TINY
 from tests.support.exported_line import ExportedLine
@@ -179,6 +180,23 @@ def test_a_probe_that_fails_does_not_cost_the_run_its_model(trained):
     run = trained(type("Failing", (ExportedLine,), {"probe": lambda *_: {"a": 1}}))
     assert "must be a text or an array" in run.finding("probes-not-kept").message
     assert run.context.run.model.is_dir()
+
+
+def test_paddle_s_cpp_is_given_no_folder_s_name_to_misread(tmp_path, monkeypatch):
+    given, save_vars, here = [], paddle.static.io.save_vars, Path.cwd()
+
+    def noting(*arguments, dirname, **options):
+        given.append(dirname)
+        return save_vars(*arguments, dirname=dirname, **options)
+
+    monkeypatch.setattr(paddle.static.io, "save_vars", noting)
+    layer = paddle.jit.to_static(
+        paddle.nn.Linear(2, 2), [paddle.static.InputSpec([1, 2])], full_graph=True
+    )
+    (folder := tmp_path / "张三").mkdir()
+    upstream.save_graph(layer, folder / "line")
+    assert (set(given), Path.cwd()) == ({"."}, here)
+    assert {"line.pdmodel", "line.pdiparams"} <= {file.name for file in folder.iterdir()}
 
 
 def test_an_embedding_s_padding_is_zero_in_onnx_without_a_second_table(tmp_path):

@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import faulthandler
+import locale
 import os
 import platform
 import re
@@ -259,6 +260,15 @@ def kill_with_children(child: subprocess.Popen[Any]) -> None:
         with suppress(ProcessLookupError, PermissionError):  # macOS, of a group that has ended
             os.killpg(child.pid, signal.SIGKILL)
     child.wait()
+
+
+def use_utf8_paths() -> None:
+    """C libraries get paths from Python in UTF-8, and Windows reads them in its code page.
+
+    This corrects those that share Python's C runtime, such as pocketsphinx. Paddle has its own.
+    """
+    if sys.platform == "win32":
+        locale.setlocale(locale.LC_CTYPE, ".UTF8")
 
 
 def keep_freed_memory() -> None:

@@ -123,6 +123,22 @@ def tracing(network: Any, scratch: Path) -> Iterator[None]:
         yield
 
 
+def save_graph(layer: Any, stem: Path) -> None:
+    """`paddle.jit.save`, by a path without folders.
+
+    On Windows, Paddle's C++ would write the weights elsewhere if a folder's name is not ASCII.
+    """
+    import paddle
+
+    with ExitStack() as stack:
+        stack.callback(os.chdir, Path.cwd())
+        os.chdir(stem.parent)
+        relative = os.path.join(os.curdir, stem.name)  # noqa: PTH118
+        io = paddle.static.io
+        stack.enter_context(mock.patch.object(io, "_normalize_path_prefix", return_value=relative))
+        paddle.jit.save(layer, str(stem))
+
+
 def name_outputs(file: Path, names: Iterable[str]) -> None:
     """Rename a saved graph's outputs, which Paddle calls save_infer_model/scale_0.tmp_0."""
     from paddle.base import core

@@ -84,7 +84,8 @@ class VisionTransformer(nn.Layer):  # type: ignore[misc]
         if isinstance(image, str):
             import cv2
 
-            image = cv2.imread(image)
+            # On Windows, cv2.imread opens only paths in ASCII.
+            image = cv2.imdecode(np.fromfile(image, np.uint8), cv2.IMREAD_COLOR)
         picture = Image.fromarray(np.asarray(image)[:, :, ::-1].astype(np.uint8))
         size, share = (self.settings["size"],) * 2, self.settings["crop"]
         if share:

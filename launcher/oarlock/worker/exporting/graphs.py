@@ -14,7 +14,7 @@ import numpy as np
 from oarlock.protocol import explanations
 from oarlock.protocol.errors import Refused
 from oarlock.protocol.explanations import is_out_of_memory
-from oarlock.protocol.files import read_json
+from oarlock.protocol.files import move, read_json
 from oarlock.protocol.findings import error, note
 from oarlock.worker import upstream
 from oarlock.worker.sdk.context import Context
@@ -44,7 +44,7 @@ def write(network: Network, folder: Path, scratch: Path) -> list[Path]:
     try:
         with network.tracing(), upstream.tracing(network.layer, scratch), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            paddle.jit.save(paddle.jit.to_static(network.layer, specs, full_graph=True), str(stem))
+            upstream.save_graph(paddle.jit.to_static(network.layer, specs, full_graph=True), stem)
             upstream.name_outputs(Path(f"{stem}.pdmodel"), network.outputs)
     except Exception as problem:  # Paddle raises what the network's own code did
         if isinstance(problem, OSError) or is_out_of_memory(f"{problem!r}"):
@@ -104,7 +104,8 @@ def standardise(stem: Path) -> Path:
     plain, said = Path(f"{stem}.plain.onnx"), _run_standalone("standardise", stem)
     if not plain.is_file():
         raise Unusable(f"the onnx export of {stem.name} cannot be loaded\n{said}")
-    return plain.replace(f"{stem}.onnx")
+    move(plain, file := Path(f"{stem}.onnx"))
+    return file
 
 
 def to_int8(stem: Path, calibration: Path | None) -> None:

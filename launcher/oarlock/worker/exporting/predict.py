@@ -12,6 +12,7 @@ prints one JSON object for each input. From Python, with this folder on `sys.pat
 import argparse
 import importlib
 import json
+import locale
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -27,6 +28,8 @@ class Model:
     """The networks, with the recipe's own code for what comes before and after them."""
 
     def __init__(self, int8: bool, threads: int | None) -> None:
+        if sys.platform == "win32":  # else C libraries cannot open a path with Chinese in it
+            locale.setlocale(locale.LC_CTYPE, ".UTF8")
         export = json.loads((FOLDER / "export.json").read_bytes())
         if int8 and not export["int8"]:
             raise ValueError("this export has no 8-bit model: export the run again with --int8")

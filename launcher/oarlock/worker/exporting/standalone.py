@@ -26,10 +26,17 @@ import numpy as np
 Runner = Callable[[dict[str, Any]], dict[str, Any]]
 
 
+def enter_folder(stem: str) -> str:
+    """Return the name alone. On Windows, Paddle and paddle2onnx open only paths in ASCII."""
+    os.chdir(Path(stem).parent)
+    return Path(stem).name
+
+
 def load_paddle(stem: str, threads: int) -> tuple[Runner, str]:
     import paddle
     from paddle import inference
 
+    stem = enter_folder(stem)
     config = inference.Config(f"{stem}.pdmodel", f"{stem}.pdiparams")
     config.disable_glog_info()
     config.set_cpu_math_library_num_threads(threads)
@@ -63,6 +70,7 @@ def load_onnx(stem: str, threads: int) -> tuple[Runner, str]:
 def convert(stem: str, opset: str) -> None:
     import paddle2onnx
 
+    stem = enter_folder(stem)
     model, weights = f"{stem}.pdmodel", f"{stem}.pdiparams"
     paddle2onnx.export(
         model, weights, f"{stem}.onnx", opset_version=int(opset), auto_upgrade_opset=False

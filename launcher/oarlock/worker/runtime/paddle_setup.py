@@ -25,6 +25,7 @@ def prepare() -> None:
     # FastSpeech2 step takes a third less time, for the same values.
     os.environ["FLAGS_use_stride_kernel"] = "0"  # noqa: SIM112
     system.keep_freed_memory()
+    system.use_utf8_paths()
 
 
 def set_flags(decisions: Decisions, card: int) -> None:
