@@ -139,7 +139,7 @@ def test_a_tagger_and_all_that_follows_training(installed, home, tmp_path):
     store = {"MLFLOW_TRACKING_URI": f"sqlite:///{home}/mlflow.db"}
     # From here on, the model's own copy of the launcher must do.
     uv("pip", "uninstall", "--python", installed, "oarlock")
-    command = shlex.split(blocks("docs/serving.md", "console")[0].splitlines()[-1])[:-2]
+    command = shlex.split(blocks("docs/serving.md", "console")[-1].splitlines()[-1])[:-2]
     with served(*command, **store) as post:
         assert post({"inputs": [TEXT]})[1]["predictions"] == champion["predictions"]
         entities = champion["predictions"][0]["entities"]

@@ -7,7 +7,7 @@ MAKERS = ("error", "warning", "note", "BadRecord")
 # Codes also reach a finding through tables and variables. These are the other words with a hyphen.
 NO_CODES = re.compile(
     r"utf-|build-|mlflow-|worker-events|base-devel|optional-dep|requires-py|trusted-host|.*-url$"
-    r"|ls-files|rev-parse|conda-forge"
+    r"|ls-files|rev-parse|conda-forge|same-origin"
 )
 
 

@@ -52,9 +52,11 @@ Take = Callable[[PredictionResult], None]
 class Predictor:
     """Threads may share one: their batches take turns."""
 
-    def __init__(self, loaded: LoadedRun, observer: Observer) -> None:
+    def __init__(
+        self, loaded: LoadedRun, observer: Observer, session: Session | None = None
+    ) -> None:
         self.loaded, self.recipe = loaded, loaded.config.recipe
-        self._observer, self._session, self._turn = observer, Session(loaded), Lock()
+        self._observer, self._session, self._turn = observer, session or Session(loaded), Lock()
         self._remarks: dict[Finding, None] = {}
 
     def remark(self, finding: Finding) -> None:

@@ -1,37 +1,33 @@
 """The pyfunc model: it builds the logged lock, and keeps one worker alive in it."""
 
-import base64
-import binascii
 import logging
-import mimetypes
+import math
 import os
 import shutil
 import weakref
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import mkdtemp
 from typing import Any
 
 from mlflow.exceptions import MlflowException
 
-from oarlock.protocol.errors import OarlockError, UsageError
+from oarlock.protocol.errors import OarlockError
 from oarlock.protocol.events import Event
-from oarlock.protocol.findings import Finding, error
 from oarlock.runs.folder import Run
 from oarlock.tracking import pyfunc
 
-from . import loading
+from . import loading, remote
 from .feeds import Input
 from .predictor import Prediction, Predictor
 
-# With this set, callers can send a file's content only, and not its path on this machine.
-NO_PATHS = "OARLOCK_NO_PATHS"
-
 _LOG = logging.getLogger("oarlock")
-_SHOWN = 48
-_DATA_URI = "Send the file as data:TYPE;base64,CONTENT."
-_AS_TEXT = "Send a string."
+# The word is gone before the model gets the table, so all that is left is to name the cause.
+_MISSING = (
+    "the input is empty, or no text. In a CSV, MLflow and pandas also read words such as NA and "
+    "null as empty. Send them as JSON, or use `oarlock serve`."
+)
 
 
 class Proxy:
@@ -55,78 +51,30 @@ class Proxy:
 
     def predict(self, data: Any, params: Mapping[str, str] | None = None) -> list[Prediction]:
         """`data` is a table with one column. A file that the model makes comes as a data URI."""
-        inputs = map(self._input, data.iloc[:, 0].tolist())
-        with TemporaryDirectory(prefix="oarlock-") as folder:
-            try:
-                options = {
-                    name: self._option(name, value, Path(folder))
-                    for name, value in (params or {}).items()
-                    if value
-                }
-                answers = self._predictor.stream(inputs, Path(folder), options)
-                return [_with_files(answer.prediction, folder) for answer in answers]
-            except OarlockError as problem:
-                raise _for_mlflow(problem, is_the_caller_s=problem.exit_status in (2, 3)) from None
-
-    def _option(self, name: str, value: str, folder: Path) -> str:
-        """A file comes as its content. By a path, a caller could read ours in the errors."""
-        if name not in self._predictor.recipe.paths:
-            return value
-        if not value.startswith("data:") or (content := _content(value)) is None:
-            message = f"a served model opens no file by its path, and {name} is no data URI"
-            raise UsageError(error("bad-option", message, _DATA_URI))
-        (folder / name).write_bytes(content)
-        return str(folder / name)
+        recipe, given = self._predictor.recipe, (params or {}).items()
+        try:
+            options = {name: remote.option_of(name, one, recipe) for name, one in given if one}
+            inputs = map(self._input, data.iloc[:, 0].tolist())
+            answers = remote.predict(self._predictor, inputs, options)
+        except OarlockError as problem:
+            raise _for_mlflow(problem, is_the_caller_s=remote.is_caller_s_fault(problem)) from None
+        return list(map(remote.with_data_uris, answers))
 
     def _input(self, value: object) -> Input:
-        if not isinstance(value, str):
-            return Input("", fault=error("bad-input", "the input is empty, or no text", _AS_TEXT))
-        if not self._predictor.recipe.predict_files:
-            return Input(value)
-        heading = value.partition(",")[0]
-        if not heading.startswith("data:"):
-            if os.environ.get(NO_PATHS) or len(value) > 4096:  # the longest path
-                message = f"the input is no data URI. {_DATA_URI}"
-                return Input(value[:_SHOWN], fault=error("bad-input", message, _DATA_URI))
-            return Input(value)
-        shown = f"{heading[:_SHOWN]},..."
-        if (content := _content(value)) is None:
-            return Input(shown, fault=error("bad-input", "the content is not base64", _DATA_URI))
-        return Input(shown, content)
-
-
-def _content(data_uri: str) -> bytes | None:
-    try:
-        return base64.b64decode("".join(data_uri.partition(",")[2].split()), validate=True)
-    except (binascii.Error, ValueError):
-        return None
-
-
-def _with_files(prediction: Prediction, folder: str) -> Prediction:
-    def portable(key: str, value: Any) -> Any:
-        if key == "input" or not (isinstance(value, str) and value.startswith(folder + os.sep)):
-            return value
-        file = Path(value).resolve()
-        if not (file.is_relative_to(Path(folder).resolve()) and file.is_file()):
-            return value
-        kind = (mimetypes.guess_type(file)[0] or "application/octet-stream").replace("/x-", "/")
-        return f"data:{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"
-
-    return {key: portable(key, value) for key, value in prediction.items()}
+        if isinstance(value, float) and math.isnan(value):
+            return remote.bad_input("", _MISSING)
+        opens_paths = not os.environ.get(remote.NO_PATHS)
+        return remote.input_of(value, self._predictor.recipe, opens_paths=opens_paths)
 
 
 def _for_mlflow(problem: OarlockError, *, is_the_caller_s: bool) -> MlflowException:
     """Its server answers 400 to a wrong parameter, and 500 to the rest."""
-    message = "\n".join(map(_described, problem.findings))
     if is_the_caller_s:
-        refusal: MlflowException = MlflowException.invalid_parameter_value(message.strip())
+        refusal: MlflowException = MlflowException.invalid_parameter_value(
+            remote.message_of(problem)
+        )
         return refusal
-    return MlflowException(message.strip())
-
-
-def _described(finding: Finding) -> str:
-    line = f"line {finding.line}: " if finding.line else ""
-    return f"[{finding.code}] {line}{finding.message}\n{finding.fix or ''}"
+    return MlflowException(remote.message_of(problem))
 
 
 def _log(event: Event) -> None:

@@ -1,5 +1,6 @@
 """A worker that keeps a model loaded, and answers one batch after another."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from secrets import token_hex
@@ -14,6 +15,7 @@ from oarlock.protocol.job import Request
 from oarlock.protocol.records import from_json
 from oarlock.runs import migrations
 from oarlock.supervision.supervisor import Supervisor
+from oarlock.supervision.worker_process import WorkerSetup
 
 from .loading import LoadedRun
 
@@ -21,8 +23,11 @@ from .loading import LoadedRun
 class Session:
     """For one caller at a time. A worker that has failed is replaced at the next batch."""
 
-    def __init__(self, loaded: LoadedRun) -> None:
-        self._loaded = loaded
+    def __init__(
+        self, loaded: LoadedRun, *, poll: Callable[[], None] = lambda: None, retries: bool = True
+    ) -> None:
+        """`poll` is called often while the worker is busy. If it raises, the worker is ended."""
+        self._loaded, self._poll, self._retries = loaded, poll, retries
         self.keeps_alive = migrations.keeps_model_loaded(loaded.run)
         self._request = Request("predict", str(loaded.run.root), str(locations.cache()))
         self._log = locations.cache() / "logs" / f"predict-{token_hex(4)}.log"
@@ -33,13 +38,17 @@ class Session:
         self._answers = 0
         self._has_failed = False
 
+    @property
+    def pid(self) -> int | None:
+        return supervisor.pid if (supervisor := self._supervisor) else None
+
     def exchange(self, batch: dict[str, Any], listener: Observer) -> None:
         """`batch` holds the inputs, options, output_dir and working_dir of a `Request`."""
         was_idle, self._listener, self._answers = self._supervisor is not None, listener, 0
         try:
             refusal = self._exchange(batch)
         except OarlockError:
-            if not was_idle or self._answers:
+            if not (self._retries and was_idle) or self._answers:
                 raise
             refusal = self._exchange(batch)  # something may have killed it while it waited
         if refusal:
@@ -57,9 +66,10 @@ class Session:
     def _exchange(self, batch: dict[str, Any]) -> OarlockError | None:
         self._faults = []
         try:
-            end = self._supervisor_for(batch).follow()
+            end = self._supervisor_for(batch).follow(self._poll)
             if end["type"] == "answered":
                 faults = [from_json(Finding, one) for one in end.get("findings", ())]
+                self._has_failed |= end["exit_status"] == OarlockError.exit_status  # keeps the log
                 return with_exit_status(end["exit_status"], *faults) if end["exit_status"] else None
             # Older code ends as refused after a bad input, whose own result says so.
             is_whole = self._answers == len(batch["inputs"])
@@ -77,10 +87,9 @@ class Session:
 
     def _supervisor_for(self, batch: dict[str, Any]) -> Supervisor:
         if self._supervisor is None:
-            self._loaded.verify_model(self._listener)  # it may have been loaded days ago
             request = replace(self._request, keeps_alive=True)
             request = request if self.keeps_alive else replace(self._request, **batch)
-            supervisor = Supervisor(self._loaded.setup(request), self._log, self._hear)
+            supervisor = Supervisor(self._setup(request), self._log, self._hear)
             self._log.parent.mkdir(parents=True, exist_ok=True)
             # A worker dies with the thread that started it, and a server's threads come and go.
             self._parent = ThreadPoolExecutor(1, "predict parent")
@@ -89,6 +98,10 @@ class Session:
         if self.keeps_alive:
             self._supervisor.send(batch)
         return self._supervisor
+
+    def _setup(self, request: Request) -> WorkerSetup:
+        self._loaded.verify_model(self._listener)  # it may have been loaded days ago
+        return self._loaded.setup(request)
 
     def _hear(self, event: Event) -> None:
         if event["type"] == "prediction":

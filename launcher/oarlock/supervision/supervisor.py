@@ -1,7 +1,7 @@
 """Start a worker, follow its events until it ends, and record what it cannot record itself."""
 
 import queue
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -106,6 +106,10 @@ class Supervisor:
         others = self._team.cpu_seconds if self._team else float
         self._watchdog = Watchdog(self._worker.pid, self._config.guards.hang_seconds, others)
 
+    @property
+    def pid(self) -> int:
+        return self._worker.pid
+
     def send(self, message: Mapping[str, object]) -> None:
         self._watchdog.progressed()  # the time for which it had nothing to do is no hang
         self._worker.send(message)
@@ -113,9 +117,10 @@ class Supervisor:
     def close(self) -> None:
         self._worker.close()
 
-    def follow(self) -> Answered | Ended:
+    def follow(self, poll: Callable[[], None] = lambda: None) -> Answered | Ended:
         """Handle events until the worker has answered a batch of inputs, or has ended."""
         while True:
+            poll()
             self._worker.poll()
             try:
                 event = self._inbox.get(timeout=POLL_SECONDS)

@@ -23,11 +23,12 @@ USUAL_PORT = 5000
 _POLL_SECONDS = 0.2
 
 
-def choose_port(wanted: int | None, usual: int = USUAL_PORT) -> int:
+def choose_port(wanted: int | None, usual: int = USUAL_PORT, host: str = HOST) -> int:
     """The port that was asked for, or else the usual one, or else any that is free."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     for port in (usual, 0) if wanted is None else (wanted,):
         try:
-            with socket.create_server((HOST, port)) as probe:
+            with socket.create_server((host, port), family=family) as probe:
                 return int(probe.getsockname()[1])
         except (OSError, OverflowError):
             continue

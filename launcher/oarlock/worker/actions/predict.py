@@ -1,5 +1,6 @@
 """Answer the request's inputs, or batch after batch of them while the launcher wants."""
 
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -7,8 +8,12 @@ from typing import Any
 from oarlock.protocol.errors import OarlockError, Refused, UsageError
 from oarlock.protocol.findings import error
 from oarlock.protocol.job import Request
-from oarlock.worker.runtime import paddle_setup
+from oarlock.worker.runtime import paddle_setup, recipe_errors
+from oarlock.worker.sdk.context import Context
 from oarlock.worker.sdk.task import Task
+
+# Paddle raises these for faults of memory or of the GPU, after which only a new process is safe.
+_FATAL = (MemoryError, OSError, SystemError)
 
 
 def run(task: Task[Any], request: Request) -> None:
@@ -26,11 +31,22 @@ def _serve(task: Task[Any]) -> None:
         context.options, context.working_dir = batch["options"], Path(batch["working_dir"])
         try:
             _answer(task, batch["inputs"], Path(batch["output_dir"]))
-        except OarlockError as problem:  # one caller's wrong option must not end the worker
-            faults = [finding.to_json() for finding in problem.findings]
-            send({"type": "answered", "exit_status": problem.exit_status, "findings": faults})
+        except _FATAL:
+            raise
+        except Exception as problem:  # one caller's option or input must not end the worker
+            failure = _explained(problem, context)
+            faults = [finding.to_json() for finding in failure.findings]
+            send({"type": "answered", "exit_status": failure.exit_status, "findings": faults})
         else:
             send({"type": "answered", "exit_status": 0})
+        context.findings.clear()
+
+
+def _explained(problem: Exception, context: Context) -> OarlockError:
+    if isinstance(problem, OarlockError):
+        return problem
+    traceback.print_exception(problem)
+    return recipe_errors.explained(problem, context.run)
 
 
 def _answer(task: Task[Any], inputs: Sequence[str], folder: Path) -> bool:
