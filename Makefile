@@ -30,6 +30,7 @@ in_pairs = cd $(ROOT) && $(MAKE) --jobs=2 --keep-going --output-sync=target $(1)
 FAST_SUITES := test-fast-launcher test-fast-worker
 SUITES := test-commands test-speech test-samples test-launcher test-entities test-images
 LONG_SUITES := test-long-commands test-long-manual test-long-speech test-long-images
+LONG_SUITES += test-long-entities
 
 SAMPLES := tests/end_to_end/test_samples.py
 MANUAL := tests/end_to_end/test_manual.py tests/end_to_end/test_tutorial.py
@@ -120,6 +121,9 @@ test-long-manual:
 
 test-long-speech:
 	$(call test_inside,paddlespeech,-m long tests/worker tests/recipes/fastspeech2)
+
+test-long-entities:
+	$(call test_inside,paddlenlp,-m long tests/recipes/ernie_ner)
 
 test-long-images:
 	$(call test_inside,paddlehub,-m long tests/recipes/hub_image)

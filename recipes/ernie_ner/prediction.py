@@ -1,70 +1,52 @@
-"""Find entities in raw text with a delivered model."""
+"""Find entities in raw text. An export gets a copy, so this imports neither Paddle nor Oarlock."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import paddle
+from numpy.typing import NDArray
 
-from oarlock.worker import Context, Refused, ernie, error, load_weights, read_json
-
-from .model import calibration, checkpoint
-from .model.calibration import Calibration
-from .model.tagger import Tagger
+from .model.calibration import Calibration, candidates
 from .text import tags, word_pieces
+from .text.windows import Rows, Windows
 from .text.words import composed, word_offsets
 
-SETTINGS_FILE = "oarlock.json"
 
-
+@dataclass(frozen=True)
 class EntityPredictor:
-    """A delivered model with its tokenizer, for predicting and exporting."""
-
-    def __init__(self, folder: Path, context: Context) -> None:
-        self.settings = read_json(folder / SETTINGS_FILE)
-        self.cuts = {key: self.settings.get(key, False) for key in ("by_character", "by_digit")}
-        tuned = checkpoint.read("", folder, context.report)
-        if "classifier.weight" not in tuned.tensors:  # as a base it would get a new one
-            message = "the model has no head: classifier.weight is missing"
-            raise Refused(error("missing-tensor", message, "Restore the folder.", tuned.files[0]))
-        loaded = ernie.load(tuned, checkpoint.ARCHITECTURE, tuned.labels, lambda _: None)
-        self.model, self.labels = loaded.model, tuned.labels
-        load_weights(self.model, loaded.weights)
-        self.model.eval()
-        windows = self.settings["max_length"], self.settings["overlap"]
-        self.tagger = Tagger(loaded.tokenizer, *windows)
-        self.calibration = Calibration(**self.settings.get("calibration", {}))
-        context.report(*self.calibration.findings())
+    labels: Sequence[str]
+    tokenizer: Any
+    by_character: bool
+    by_digit: bool
+    windows: Windows
+    logits_of: Callable[[Rows], NDArray[Any]]  # Paddle's, or ONNX Runtime's
+    calibration: Calibration
 
     def predict(
-        self, texts: Sequence[str], threshold: float | None = None
+        self, texts: Sequence[str], options: Mapping[str, str], output: Path | None = None
     ) -> Iterator[dict[str, Any]]:
-        types, used = tags.types_of(self.labels), self.calibration
-        if threshold is not None:
-            used = replace(used, threshold=threshold)
-        offsets = [list(word_offsets(text, **self.cuts)) for text in texts]
-        encoded = {
-            number: word_pieces.encode(
-                [composed(texts[number][start:end]) for start, end in words], self.tagger.tokenizer
-            )
-            for number, words in enumerate(offsets)
-            if words
-        }
-        with paddle.no_grad():
-            scored = self.tagger.log_probabilities(self.model, list(encoded.values()))
-        found = {
-            number: used.kept(calibration.candidates(scores, one.owners, types))
-            for (number, one), scores in zip(encoded.items(), scored, strict=True)
-        }
-        for number, (text, words) in enumerate(zip(texts, offsets, strict=True)):
+        types, calibration = tags.types_of(self.labels), self.calibration
+        if (threshold := threshold_in(options)) is not None:
+            calibration = replace(calibration, threshold=threshold)
+        read = list(map(self.encode, texts))
+        with_words = [encoded for words, encoded in read if words]
+        scored = iter(self.windows.log_probabilities(with_words, self.logits_of, len(self.labels)))
+        for text, (words, encoded) in zip(texts, read, strict=True):
+            found = candidates(next(scored), encoded.owners, types) if words else {}
             entities = []
-            for span, score in found.get(number, {}).items():
+            for span, score in calibration.kept(found).items():
                 start, end = words[span.start][0], words[span.end - 1][1]
                 place = {"start": start, "end": end, "label": span.label}
                 entities.append({**place, "text": text[start:end], "score": score})
             yield {"input": text, "entities": entities}
+
+    def encode(self, text: str) -> tuple[list[tuple[int, int]], word_pieces.Encoded]:
+        """The start and end of each word, and the words' pieces."""
+        offsets = list(word_offsets(text, by_character=self.by_character, by_digit=self.by_digit))
+        words = [composed(text[start:end]) for start, end in offsets]
+        return offsets, word_pieces.encode(words, self.tokenizer)
 
 
 def threshold_in(options: Mapping[str, str]) -> float | None:
@@ -75,7 +57,5 @@ def threshold_in(options: Mapping[str, str]) -> float | None:
     except ValueError:
         threshold = math.nan
     if not 0 <= threshold <= 1:
-        message = f'threshold must be a number from 0 to 1, not "{given}"'
-        fix = "For example, threshold=0.8 keeps the entities whose score is 0.8 or more."
-        raise Refused(error("bad-option", message, fix))
+        raise ValueError(f'threshold must be a number from 0 to 1, not "{given}"')
     return threshold

@@ -1,10 +1,10 @@
 """Entity-level scores: a prediction counts only if its type and both its ends are right."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from oarlock.worker import Scores, Share, precision_recall_f1
+from oarlock.worker import Finding, Scores, Share, note, precision_recall_f1
 
 from .model import calibration
 from .model.calibration import Calibration, Outcome
@@ -35,6 +35,17 @@ def judge(
     if fitted and outcomes:  # on the data of the fit, the error would look too good
         scores["calibration_error"] = fitted.error(outcomes)
     return Judged(scores, found, used)
+
+
+def rough_scores(fitted: Calibration) -> Iterator[Finding]:
+    if fitted.dev_entities < calibration.ENOUGH_ENTITIES:
+        message = (
+            f"the entities' scores are rough: the model found {fitted.dev_entities} in dev, "
+            f"and calibration needs {calibration.ENOUGH_ENTITIES}\n"
+            "They stay near the network's own probabilities, which are often too high."
+        )
+        fix = "To rely on them, train with a larger data.dev, or raise data.dev_share."
+        yield note("rough-scores", message, fix)
 
 
 def overall(scores: Mapping[str, float]) -> dict[str, float]:

@@ -11,17 +11,20 @@ import numpy as np
 from oarlock.worker import (
     BadRecord,
     Base,
+    Computed,
     Context,
     Example,
     Export,
     Keyed,
     Preview,
+    Refused,
     Snapshot,
     Start,
     Suspect,
     Task,
     Tensors,
     ernie,
+    error,
     file_sha256,
     load_weights,
     note,
@@ -35,7 +38,8 @@ from .data import dataset, review
 from .data.dataset import Sentence
 from .model import calibration, checkpoint
 from .model.calibration import Calibration
-from .scoring import Judged, judge, overall
+from .prediction import threshold_in
+from .scoring import Judged, judge, overall, rough_scores
 from .text import tags, word_pieces
 from .text.tags import EntitySpan
 from .text.word_pieces import IGNORED, Encoded
@@ -126,7 +130,7 @@ class ErnieNerTask(Task[Any]):
         return found.files, list(self.weights)
 
     def adopt(self, tuned: Base, given: Mapping[str, Sequence[Example[Sentence]]]) -> None:
-        from .prediction import SETTINGS_FILE
+        from .model.delivered import SETTINGS_FILE
 
         folder = Path(tuned.path)
         self.types = tags.types_of(checkpoint.read("", folder, self.context.report).labels)
@@ -142,7 +146,7 @@ class ErnieNerTask(Task[Any]):
     def tokenize(self, example: Example[Sentence]) -> Pieces:
         sentence = dataset.cut_by_digit(example.item) if self.by_digit else example.item
         tokens, spans = sentence.tokens, sentence.spans
-        entry = self.context.cache.compute(word_pieces.encode_for_cache, tokens, self.tokenizer)
+        entry = self.context.cache.compute(_encode, tokens, self.tokenizer)
         encoded = Encoded(**entry.facts)
         if encoded.dropped:
             message = (
@@ -163,7 +167,7 @@ class ErnieNerTask(Task[Any]):
     def training_parts(self, item: Pieces) -> Sequence[Pieces]:
         labels = word_pieces.piece_labels(item.encoded, item.spans, self.types)
         parts = []
-        for window in self.tagger.windows(item.encoded):
+        for window in self.tagger.windows.over(len(item.encoded.ids)):
             own = range(window.own_start, window.own_end)
             kept = [labels[at] if at in own else IGNORED for at in range(window.start, window.end)]
             parts.append(
@@ -196,7 +200,7 @@ class ErnieNerTask(Task[Any]):
         if moment == "before":
             return overall(scores)
         if is_fitted_here:
-            self.context.report(*self.calibrated.findings())
+            self.context.report(*rough_scores(self.calibrated))
         if not any(found) and any(item.spans for item in items):
             message = (
                 f"the model finds no entity at all in {split}\n"
@@ -215,7 +219,7 @@ class ErnieNerTask(Task[Any]):
             self.calibrated = self._judge(model, dev, None).calibration
 
     def package(self, model: Any, best: Snapshot, folder: Path) -> None:
-        from .prediction import SETTINGS_FILE
+        from .model.delivered import SETTINGS_FILE
 
         model.save_pretrained(str(folder))
         self.tokenizer.value.save_pretrained(str(folder))
@@ -232,11 +236,15 @@ class ErnieNerTask(Task[Any]):
     def predict(
         self, model_folder: Path, inputs: Sequence[str], output_folder: Path
     ) -> Iterator[dict[str, Any]]:
-        from .prediction import EntityPredictor, threshold_in
+        from .model import delivered
 
-        threshold = threshold_in(self.context.options)
-        load = partial(EntityPredictor, model_folder, self.context)
-        yield from self.context.load_once(model_folder, load).predict(inputs, threshold)
+        try:
+            threshold_in(self.context.options)
+        except ValueError as problem:
+            fix = "For example, threshold=0.8 keeps the entities whose score is 0.8 or more."
+            raise Refused(error("bad-option", str(problem), fix)) from None
+        predictor = delivered.load(model_folder, self.context).predictor
+        yield from predictor.predict(inputs, self.context.options)
 
     def audit(self, examples: Sequence[Example[Pieces]]) -> Iterator[Suspect]:
         from .model.token_features import token_features
@@ -288,3 +296,7 @@ class ErnieNerTask(Task[Any]):
 
 def _words(token: str) -> list[str]:
     return [token[start:end] for start, end in word_offsets(token)]
+
+
+def _encode(tokens: Sequence[str], tokenizer: Keyed[Any]) -> Computed:
+    return Computed(vars(word_pieces.encode(tokens, tokenizer.value)))

@@ -1,41 +1,39 @@
-"""The classifier as a network from pixels to scores, and what must be done around it."""
+"""Declare the classifier's export: its network, its script, and how an 8-bit model is scored."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 import paddle
-from PIL import Image
+from PIL import ExifTags, Image
 
-from oarlock.worker import Array, Context, Export, Field, Network, warning
+from oarlock.worker import Array, Context, Example, Export, Field, Int8, Network, Script, warning
 
+from . import from_export
+from .data.dataset import Photo
 from .data.names import LABEL_LIST
-from .model import preprocessing
+from .model import delivered, preprocessing
 from .pixels import images
-from .prediction import ImagePredictor
+from .pixels.steps import Step
 
 _BESIDE = (LABEL_LIST, "NOTICE", "LICENSE")
-_DECODING = (
-    "Decode the file with Pillow, turn it upright by its EXIF orientation, lay anything "
-    "transparent on white, and take it as 8-bit RGB. Follow the steps, and stack the results as "
-    "float32."
-)
-_REDUCING = (
-    "Training scaled an image down to a shorter side of reduce_to, if it had twice that or more: "
-    "by draft(None, (reduce_to, reduce_to)) before decoding, and then by resize with "
-    "Image.Resampling.BICUBIC and reducing_gap=2, to the file's own proportions, rounded. Do so "
-    "before the steps to get the very same pixels."
-)
-_AFTER = "Each of labels has the softmax of its logit as its score. The highest is the answer."
-_MARK = "An image is unlike the training data if its similarity is below unfamiliar_below."
+_RULES = [
+    "predict.py does this. See from_export.py in the recipe's folder beside it."
+]
+_OWN_RULES = [
+    "Decode the file, turn it upright by its EXIF orientation, and lay anything transparent on "
+    "white. In place of steps, give module.py's transforms float32 BGR."
+]
+_SOFTMAX = ["Each of labels has the softmax of its logit as its score. The highest is the answer."]
 
 
 class ExportedClassifier(paddle.nn.Layer):  # type: ignore[misc]
-    def __init__(self, predictor: ImagePredictor) -> None:
+    def __init__(self, module: delivered.Delivered) -> None:
         super().__init__()
-        self.model, self.classifier = predictor.classifier.model, predictor.classifier
-        self.familiarity = predictor.familiarity
+        self.model, self.classifier = module.classifier.model, module.classifier
+        self.familiarity = module.familiarity
 
     def forward(self, pixels: Any) -> Any:
         with self.classifier.head_inputs() as seen:
@@ -45,8 +43,8 @@ class ExportedClassifier(paddle.nn.Layer):  # type: ignore[misc]
 
 
 def declare(folder: Path, probes: Sequence[Array], context: Context) -> Export:
-    predictor = ImagePredictor(folder, context)
-    classifier = predictor.classifier
+    module = delivered.load(folder, context)
+    classifier = module.classifier
     # Others than the data's own proportions show whether the module crops all to one size.
     pictures = [Image.fromarray(one) for one in (*probes, *images.patterns())]
     pixels = classifier.pixels(pictures)
@@ -56,30 +54,72 @@ def declare(folder: Path, probes: Sequence[Array], context: Context) -> Export:
     alike = [one for one in own if one.shape == own[0].shape]
     cases["the images together"] = {"pixels": np.stack([*alike, own[0][:, :, ::-1]])}
 
-    outputs = {"logits": Field("float32", ("images", len(predictor.labels)))}
-    after: dict[str, Any] = {"rules": [_AFTER]}
-    if predictor.familiarity:
+    outputs = {"logits": Field("float32", ("images", len(module.labels)))}
+    after: dict[str, Any] = {"rules": _SOFTMAX}
+    if module.familiarity:
         outputs["similarity"] = Field("float32", ("images",))
-        after = {"rules": [_AFTER, _MARK], "unfamiliar_below": predictor.familiarity.threshold}
+        after["unfamiliar_below"] = module.familiarity.threshold
     shape = own[0].shape if is_one_size else (len(own[0]), "height", "width")
     network = Network(
-        ExportedClassifier(predictor),
+        ExportedClassifier(module),
         inputs={"pixels": Field("float32", ("images", *shape))},
         outputs=outputs,
         cases=cases,
-        reference=lambda inputs: predictor.outputs(inputs["pixels"]),
+        reference=lambda inputs: list(module.outputs(inputs).values()),
         scores="logits",
+        quantisation="dynamic" if classifier.is_transformer else "static",
     )
     files = {name: folder / name for name in _BESIDE if (folder / name).is_file()}
-    before: dict[str, Any] = {"rules": [_DECODING]}
-    if side := predictor.loader.side:
-        before = {"rules": [_DECODING, _REDUCING], "reduce_to": side}
-    before["steps"] = preprocessing.steps_of(classifier, pictures)
-    if before["steps"] is None:
-        files["module.py"] = folder / "module.py"
-        before["rules"].append("In place of steps, give module.py's transforms float32 BGR.")
-        message = "the module prepares its images in a way of its own, which export.json cannot say"
-        fix = "Do what `transforms` in the exported module.py does to a BGR array."
-        context.report(warning("own-preprocessing", message, fix, files["module.py"]))
-    usage = {"labels": predictor.labels, "preprocessing": before, "postprocessing": after}
-    return Export(classifier.model, [network], files, usage)
+    steps = preprocessing.steps_of(classifier, pictures)
+    before: dict[str, Any] = {"rules": _RULES if steps else _OWN_RULES, "steps": steps}
+    if side := module.loader.side:
+        before["reduce_to"] = side
+    usage = {"labels": module.labels, "preprocessing": before, "postprocessing": after}
+    if steps:
+        script = _script(steps, _write_cases(pictures[: len(probes)], side, context.scratch()))
+        return Export(classifier.model, [network], files, usage, script)
+    files["module.py"] = folder / "module.py"
+    message = "the module prepares its images in a way of its own, which export.json cannot say"
+    fix = "Do what `transforms` in the exported module.py does to a BGR array."
+    context.report(warning("own-preprocessing", message, fix, files["module.py"]))
+    why = "the module's own `transforms` run only with PaddleHub"
+    return Export(classifier.model, [network], files, usage, why_no_script=why)
+
+
+def _script(steps: Sequence[Step], cases: dict[str, str]) -> Script:
+    needs_opencv = any(step["step"].startswith("opencv") for step in steps)
+    return Script(
+        from_export.load,
+        cases,
+        requirements=["pillow", *["opencv-python-headless"] * needs_opencv],
+        int8=Int8("accuracy", lambda example: str(example.item.file), _accuracy),
+    )
+
+
+def _accuracy(examples: Sequence[Example[Photo]], answers: Sequence[dict[str, Any]]) -> float:
+    pairs = zip(examples, answers, strict=True)
+    return fmean(answer.get("label") == example.item.label for example, answer in pairs)
+
+
+def _write_cases(pictures: Sequence[Image.Image], side: int | None, folder: Path) -> dict[str, str]:
+    """Save the held-out pictures, and the first also in each form that decoding treats apart."""
+    cases: dict[str, str] = {}
+
+    def save(name: str, picture: Image.Image, suffix: str, **settings: Any) -> None:
+        cases[name] = str(folder / f"{len(cases)}.{suffix}")
+        picture.save(cases[name], **settings)
+
+    for number, picture in enumerate(pictures, 1):
+        save(f"image {number}", picture, "png")
+    first, exif = pictures[0], Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    sideways, large = first.transpose(Image.Transpose.ROTATE_90), 4 * (side or images.USUAL_SIDE)
+    save("rotated by its EXIF tag", sideways, "jpg", exif=exif)
+    save("large and rotated", sideways.resize((large, large * 4 // 3)), "jpg", exif=exif)
+    fading = first.convert("RGBA")
+    fading.putalpha(Image.linear_gradient("L").resize(first.size))
+    save("transparent", fading, "png")
+    save("16-bit grey", Image.fromarray(np.asarray(first.convert("L"), np.uint16) * 257), "png")
+    save("CMYK", first.convert("CMYK"), "jpg")
+    cases["a missing file"] = str(folder / "missing.jpg")
+    return cases

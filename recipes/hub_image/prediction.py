@@ -1,79 +1,54 @@
-"""Classify image files with a delivered module."""
+"""Classify image files. An export gets a copy, so this imports neither Paddle nor Oarlock."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import paddle
-from PIL import Image
 
-from oarlock.worker import Array, BadRecord, Context, error, load_weights
-
-from . import scoring
-from .model import familiarity, hub_module
-from .model.classifier import Classifier
-from .model.loading import ImageLoader
-from .pixels import images
+from .pixels.decoding import BadImage
+from .pixels.steps import Array
 
 _SHOWN_SCORES = 5
 _AT_ONCE = 8
 
 
+@dataclass(frozen=True)
 class ImagePredictor:
-    """A delivered module with its labels, for predicting and exporting."""
+    labels: Sequence[str]
+    network: Callable[[dict[str, Array]], Mapping[str, Array]]  # in Paddle, or in ONNX Runtime
+    unfamiliar_below: float | None  # a similarity; an older model has none
 
-    def __init__(self, folder: Path, context: Context) -> None:
-        self._context = context
-        module = hub_module.read(folder, context, quiet=True)
-        self.labels, self.familiarity = module.labels, familiarity.read(folder)
-        head = self.familiarity.head if self.familiarity else ""
-        self.classifier = Classifier(module.construct(module.labels), head)
-        load_weights(self.classifier.model, module.weights)
-        self.classifier.model.eval()
-        self.loader = ImageLoader(self.classifier, context, images.read)
-
-    def predict(self, inputs: Sequence[str]) -> Iterator[dict[str, Any]]:
-        begun = self._context.map_ahead(self._begin, inputs)
-        for start in range(0, len(inputs), _AT_ONCE):
-            texts = inputs[start : start + _AT_ONCE]
-            read = list(islice(begun, len(texts)))
-            pixels = [self.loader.finish(one) for one in read if not isinstance(one, BadRecord)]
-            answers = iter(self._answers(pixels))
-            for text, one in zip(texts, read, strict=True):
-                if isinstance(one, BadRecord):
-                    file = self._context.working_dir / text
-                    self._context.report(error(one.code, one.message, one.fix, file))
-                    yield {"input": text, "error": one.message}
+    def answers(
+        self,
+        inputs: Sequence[str],
+        loaded: Iterable[Array | BadImage],
+        report: Callable[[str, BadImage], None] = lambda *_: None,
+    ) -> Iterator[dict[str, Any]]:
+        """`loaded` has each input's pixels, or what is wrong with it."""
+        pairs = zip(inputs, loaded, strict=True)
+        while batch := list(islice(pairs, _AT_ONCE)):
+            answers = iter(self._classify([x for _, x in batch if not isinstance(x, BadImage)]))
+            for name, pixels in batch:
+                if isinstance(pixels, BadImage):
+                    report(name, pixels)
+                    yield {"input": name, "error": pixels.message}
                 else:
-                    yield {"input": text, **next(answers)}
+                    yield {"input": name, **next(answers)}
 
-    def _begin(self, text: str) -> Array | Image.Image | BadRecord:
-        try:
-            return self.loader.begin(self._context.working_dir / text)
-        except BadRecord as bad:
-            return bad
-
-    def outputs(self, pixels: Array) -> list[Array]:
-        """The logits, and the similarity to the training data if the model knows that."""
-        with paddle.no_grad(), self.classifier.head_inputs() as seen:
-            outputs = [self.classifier.logits_of(pixels)]
-            if self.familiarity:
-                outputs.append(self.familiarity.similarity(seen[0]))
-        return [one.numpy() for one in outputs]
-
-    def _answers(self, pixels: list[Array]) -> list[dict[str, Any]]:
+    def _classify(self, pixels: list[Array]) -> list[dict[str, Any]]:
         if len({one.shape for one in pixels}) != 1:  # a module need not crop to one size
-            return [self._answers([one])[0] for one in pixels]
-        outputs = self.outputs(np.stack(pixels))
-        answers = [self._prediction(one) for one in np.exp(scoring.log_softmax(outputs[0]))]
-        if self.familiarity:
-            for answer, similarity in zip(answers, outputs[1], strict=True):
-                answer["unfamiliar"] = bool(similarity < self.familiarity.threshold)
+            return [self._classify([one])[0] for one in pixels]
+        outputs = self.network({"pixels": np.stack(pixels)})
+        answers = list(map(self._likeliest, outputs["logits"]))
+        if self.unfamiliar_below is not None:
+            for answer, similarity in zip(answers, outputs["similarity"], strict=True):
+                answer["unfamiliar"] = bool(similarity < self.unfamiliar_below)
         return answers
 
-    def _prediction(self, probabilities: Array) -> dict[str, Any]:
-        likeliest = np.argsort(-probabilities, kind="stable")[:_SHOWN_SCORES]
-        scores = {self.labels[n]: round(float(probabilities[n]), 4) for n in likeliest}
-        return {"label": self.labels[likeliest[0]], "scores": scores}
+    def _likeliest(self, logits: Array) -> dict[str, Any]:
+        odds = np.exp(logits - logits.max())
+        best = np.argsort(-logits, kind="stable")[:_SHOWN_SCORES]
+        scores = {self.labels[n]: round(float(odds[n] / odds.sum()), 4) for n in best}
+        return {"label": self.labels[best[0]], "scores": scores}

@@ -4,7 +4,6 @@ import random
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -223,10 +222,9 @@ class HubImageTask(Task[Photo]):
     def predict(
         self, model_folder: Path, inputs: Sequence[str], output_folder: Path
     ) -> Iterator[dict[str, Any]]:
-        from .prediction import ImagePredictor
+        from .model import delivered
 
-        load = partial(ImagePredictor, model_folder, self.context)
-        yield from self.context.load_once(model_folder, load).predict(inputs)
+        yield from delivered.load(model_folder, self.context).predict(inputs)
 
     def audit(self, examples: Sequence[Example[Photo]]) -> Iterator[Suspect]:
         return auditing.suspects(examples, self._picture, self.context)

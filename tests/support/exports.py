@@ -1,5 +1,8 @@
 """Export a run of `InProcess` as a worker would, and use exports as their users would."""
 
+import json
+import subprocess
+import sys
 from dataclasses import replace
 
 from oarlock.protocol.files import read_json
@@ -19,6 +22,13 @@ def exported(run, folder, formats="", **options):
     )
     export.run(type(run.task)(run.context), request)
     return read_json(folder / "export.json")
+
+
+def predicted(folder, *words, given=None):
+    """The exit status, the answers and the errors of an export's predict.py."""
+    command = [sys.executable, "-I", folder / "predict.py", *words]
+    done = subprocess.run(command, input=given, capture_output=True, check=False)
+    return done.returncode, list(map(json.loads, done.stdout.splitlines())), done.stderr.decode()
 
 
 def measured(described, network="model"):

@@ -1,9 +1,6 @@
 """An export's predict.py and its 8-bit model, on the tiny recipe."""
 
-import json
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
 from importlib import metadata
 
@@ -17,7 +14,7 @@ from oarlock.worker import Field, Int8, Network, Script, load_weights
 from oarlock.worker.exporting import graphs, script_files, script_runs, script_verifying
 from tests.support import TINY, line_script
 from tests.support.exported_line import ExportedLine
-from tests.support.exports import exported, session
+from tests.support.exports import exported, predicted, session
 
 
 def squared_error(examples, predictions):
@@ -57,12 +54,6 @@ def trained(tiny, points):
     return lambda kind: tiny(
         kind=kind, paths={"train": points}, train={"epochs": 1}, recipe=recipe
     ).run()
-
-
-def predicted(folder, *words, given=None):
-    command = [sys.executable, "-I", folder / "predict.py", *words]
-    done = subprocess.run(command, input=given, capture_output=True, check=False)
-    return done.returncode, list(map(json.loads, done.stdout.splitlines())), done.stderr.decode()
 
 
 def test_the_script_answers_from_the_command_line_in_float_and_in_8_bits(trained, tmp_path):

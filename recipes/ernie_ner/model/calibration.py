@@ -2,21 +2,22 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-
-from oarlock.worker import Array, Finding, note
+from numpy.typing import NDArray
 
 from ..text import viterbi
 from ..text.tags import EntitySpan
 
+Array = NDArray[Any]
+
 MARGIN = 1e-6  # keeps a probability from 0 and 1, whose log odds are infinite
 DECIMALS = 4  # of a score, whose later ones change with the other texts in a batch
+ENOUGH_ENTITIES = 100
 
-_ENOUGH_ENTITIES = 100
 _LEAST_SLOPE = 0.01  # so that a surer entity never gets a lower score
 _BINS = 10
 
@@ -53,16 +54,6 @@ class Calibration:
         bins = np.minimum(scores * _BINS, _BINS - 1).astype(int)
         gaps = np.bincount(bins, scores - [one.is_right for one in outcomes])
         return float(np.abs(gaps).sum() / len(outcomes))
-
-    def findings(self) -> Iterable[Finding]:
-        if self.dev_entities < _ENOUGH_ENTITIES:
-            message = (
-                f"the entities' scores are rough: the model found {self.dev_entities} in dev, "
-                f"and calibration needs {_ENOUGH_ENTITIES}\n"
-                "They stay near the network's own probabilities, which are often too high."
-            )
-            fix = "To rely on them, train with a larger data.dev, or raise data.dev_share."
-            yield note("rough-scores", message, fix)
 
 
 def candidates(
@@ -101,7 +92,7 @@ def fit(outcomes: Sequence[Outcome], types: Sequence[str], actual: int) -> Calib
     slope, shared, *own = minimize(cost, prior, jac=True, bounds=bounds).x.tolist()
     intercepts = {label: round(shared + one, 4) for label, one in zip(types, own, strict=True)}
     # An entity raises the expected F1 only if its chance is over half of it (Lipton et al., 2014).
-    half_f1 = right.sum() / (len(outcomes) + actual) if len(outcomes) >= _ENOUGH_ENTITIES else 0
+    half_f1 = right.sum() / (len(outcomes) + actual) if len(outcomes) >= ENOUGH_ENTITIES else 0
     return Calibration(round(slope, 4), intercepts, len(outcomes), round(float(half_f1), 2))
 
 

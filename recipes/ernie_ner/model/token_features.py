@@ -23,7 +23,7 @@ def token_features(tagger: Tagger, model: Any, texts: Sequence[Encoded], context
     shape = starts[-1], model.config.hidden_size
     features = np.memmap(context.scratch() / "features", np.float16, "w+", shape=shape)
     model.eval()
-    for batch in context.each(tagger.batches(texts), "batches"):
+    for batch in context.each(tagger.windows.batches(texts), "batches"):
         rows = [texts[number].ids[window.start : window.end] for number, window in batch]
         for states, (number, window) in zip(_states(tagger, model, rows), batch, strict=True):
             text = texts[number]

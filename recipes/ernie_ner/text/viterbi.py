@@ -1,16 +1,16 @@
 """The likeliest tag sequence among those that are valid."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-
-from oarlock.worker import Array
+from numpy.typing import NDArray
 
 from .tags import EntitySpan
 
 
 def decode(
-    log_probabilities: Array, owners: Sequence[int], types: Sequence[str]
+    log_probabilities: NDArray[Any], owners: Sequence[int], types: Sequence[str]
 ) -> list[EntitySpan]:
     """Spans over tokens, from a row of `tags.tag_set` scores for each of their words."""
     spans: list[EntitySpan] = []
@@ -22,7 +22,7 @@ def decode(
     return spans
 
 
-def _by_token(scores: Array, owners: Sequence[int]) -> Array:
+def _by_token(scores: NDArray[Any], owners: Sequence[int]) -> NDArray[Any]:
     """A token's later words must continue its first: O after O, and I after B or I."""
     labels = np.arange(scores.shape[1])
     is_first = np.diff(owners, prepend=-1) > 0
@@ -30,7 +30,7 @@ def _by_token(scores: Array, owners: Sequence[int]) -> Array:
     return np.add.reduceat(continued, np.flatnonzero(is_first))
 
 
-def _viterbi(scores: Array) -> list[int]:
+def _viterbi(scores: NDArray[Any]) -> list[int]:
     labels = np.arange(scores.shape[1])
     inside = labels[2::2]
     best = scores[0].astype(np.float64)

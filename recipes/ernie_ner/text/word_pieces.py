@@ -1,12 +1,9 @@
-"""From tokens to word pieces, and from a long text to overlapping windows."""
+"""From tokens to word pieces, and their labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import pairwise
 from typing import Any
-
-from oarlock.worker import Computed, Keyed
 
 from .tags import EntitySpan
 from .words import word_offsets
@@ -27,15 +24,6 @@ class Encoded:
     handles: list[int] = field(default_factory=list)  # tokens such as @name and #topic
 
 
-@dataclass(frozen=True)
-class Window:
-    start: int
-    end: int
-    # The pieces that this window answers for: those that no other sees with more context.
-    own_start: int
-    own_end: int
-
-
 def encode(tokens: Sequence[str], tokenizer: Any) -> Encoded:
     ids: list[int] = []
     firsts, owners, dropped = [], [], 0
@@ -49,10 +37,6 @@ def encode(tokens: Sequence[str], tokenizer: Any) -> Encoded:
             ids += pieces
     handles = [number for number, token in enumerate(tokens) if token.startswith(_HANDLE_SIGNS)]
     return Encoded(ids, firsts, owners, dropped, handles)
-
-
-def encode_for_cache(tokens: Sequence[str], tokenizer: Keyed[Any]) -> Computed:
-    return Computed(vars(encode(tokens, tokenizer.value)))
 
 
 @lru_cache(maxsize=1 << 17)
@@ -76,19 +60,3 @@ def piece_labels(encoded: Encoded, spans: Sequence[EntitySpan], types: Sequence[
             labels[first] = 2 * types.index(span.label) + (2 if span == previous else 1)
         previous, previous_owner = span, owner
     return labels
-
-
-def step_between_windows(size: int, overlap: int) -> int:
-    return size - min(overlap, size // 2)
-
-
-def windows(length: int, size: int, overlap: int) -> list[Window]:
-    """Windows of at most `size` pieces whose own parts cover 0 to `length` exactly once."""
-    step = step_between_windows(size, overlap)
-    starts = [*range(0, length - size, step), max(0, length - size)]
-    middles = [(later + earlier + size) // 2 for earlier, later in pairwise(starts)]
-    bounds = [0, *middles, length]
-    return [
-        Window(start, min(length, start + size), bounds[number], bounds[number + 1])
-        for number, start in enumerate(starts)
-    ]

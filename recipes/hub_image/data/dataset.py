@@ -95,7 +95,7 @@ class Dataset:
             with decoding.decoded(row.image, USUAL_SIDE) as found:
                 image = self.copies.reduce(row.image, found, USUAL_SIDE)
                 content = hashlib.sha256(found.image.tobytes()).hexdigest()
-        except BadRecord as bad:
+        except decoding.BadImage as bad:
             message = f"{row.name}: {bad.message}"
             return BadRecord(bad.code, message, bad.fix, row.file, row.line, labels=[row.label]), []
         findings = []

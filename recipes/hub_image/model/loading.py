@@ -11,7 +11,7 @@ from PIL import Image
 
 from oarlock.worker import Array, Context
 
-from ..pixels import augmentation, images
+from ..pixels import augmentation, images, steps
 from . import preprocessing
 from .classifier import Classifier
 
@@ -42,7 +42,7 @@ class ImageLoader:
         if seed is not None:
             settings = self._context.config.task
             picture = augmentation.augmented(picture, settings, random.Random(seed))
-        return preprocessing.apply(self._steps, picture) if self._steps else picture
+        return steps.apply(self._steps, picture) if self._steps else picture
 
     def finish(self, begun: Array | Image.Image) -> Array:
         return self._classifier.pixels([begun])[0] if isinstance(begun, Image.Image) else begun
@@ -52,13 +52,13 @@ class ImageLoader:
         return map(self.finish, self._context.map_ahead(self.begin, files))
 
 
-def _fixed_steps(classifier: Classifier) -> list[preprocessing.Step]:
+def _fixed_steps(classifier: Classifier) -> list[steps.Step]:
     """The module's steps, unless it has other code or draws random numbers."""
     _reseed()
     undisturbed = _draws()
     _reseed()
-    steps = preprocessing.steps_of(classifier, [Image.fromarray(one) for one in images.patterns()])
-    return steps if steps and _draws() == undisturbed else []
+    found = preprocessing.steps_of(classifier, [Image.fromarray(one) for one in images.patterns()])
+    return found if found and _draws() == undisturbed else []
 
 
 def _reseed() -> None:

@@ -12,6 +12,8 @@ from typing import IO
 
 from PIL import Image
 
+from oarlock.worker import BadRecord
+
 from . import decoding
 
 _LEAST_FREE_BYTES = 4 << 30  # for checkpoints
@@ -29,10 +31,13 @@ class SmallCopies:
         self._kept: dict[tuple[Path, int | None], tuple[int, int, int]] = {}  # offset, and size
 
     def read(self, file: Path, side: int | None) -> Image.Image:
-        """As `decoding.read`."""
+        """As `decoding.read`, but it raises `BadRecord`."""
         if (file, side) not in self._kept:
-            with decoding.decoded(file, side) as found:
-                return self.reduce(file, found, side)
+            try:
+                with decoding.decoded(file, side) as found:
+                    return self.reduce(file, found, side)
+            except decoding.BadImage as bad:
+                raise BadRecord(bad.code, bad.message, bad.fix) from None
         offset, width, height = self._kept[file, side]
         with self._lock:
             self._stream.seek(offset)

@@ -1,6 +1,6 @@
 """Decode an image file by its content, in the same way for training and for prediction.
 
-Several threads may decode at once.
+Several threads may decode at once. An export gets a copy, so this does not import Oarlock.
 """
 
 import math
@@ -15,8 +15,6 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
-
-from oarlock.worker import BadRecord, Refused
 
 MOST_PIXELS = 250_000_000  # phones reach 200 million
 
@@ -53,6 +51,14 @@ _IMPOSTORS = {
 _GREY_STEPS = {"L;2": 85, "L;4": 17}
 
 
+class BadImage(Exception):
+    """A file gives no picture. It has a finding's code, message and fix."""
+
+    def __init__(self, code: str, message: str, fix: str) -> None:
+        super().__init__(message)
+        self.code, self.message, self.fix = code, message, fix
+
+
 class Decoded(NamedTuple):
     image: Image.Image  # upright 8-bit RGB, with anything transparent on white
     size: tuple[int, int]  # upright, in the file; the image may be smaller
@@ -71,10 +77,11 @@ def decoded(file: Path, side: int | None) -> Iterator[Decoded]:
     Only one thread at a time holds a huge image.
     """
     if not is_file(file):
-        raise BadRecord("missing-image", "there is no such file", "Correct the path.")
+        raise BadImage("missing-image", "there is no such file", "Correct the path.")
     with ExitStack() as turn:
+        stream = _opened(file)  # the worker's own errors from this must pass
         try:
-            with file.open("rb") as stream, _open_within_limit(stream) as stored:
+            with stream, _open_within_limit(stream) as stored:
                 _verify(stream, stored)
                 size = stored.size
                 if side and min(size) >= 2 * side:
@@ -84,7 +91,7 @@ def decoded(file: Path, side: int | None) -> Iterator[Decoded]:
                     turn.enter_context(_holding_huge)
                 image = _plain(stored)
                 is_sideways = not is_whole and _turn(stored) in _SIDEWAYS
-        except (BadRecord, Refused, MemoryError):
+        except (BadImage, MemoryError):
             raise
         except Exception as problem:  # decoders raise nearly any type on damaged data
             raise _unreadable(file, problem) from None
@@ -118,6 +125,13 @@ def holds_image(file: Path) -> bool:
         return False
 
 
+def _opened(file: Path) -> BinaryIO:
+    try:
+        return file.open("rb")
+    except OSError as denial:
+        raise _denied(denial) from None
+
+
 def _open_within_limit(stream: BinaryIO) -> ImageFile.ImageFile:
     try:
         stored = Image.open(stream, formats=_FORMATS)
@@ -128,7 +142,7 @@ def _open_within_limit(stream: BinaryIO) -> ImageFile.ImageFile:
             return stored
         size = f"{stored.width} x {stored.height}"
     message = f"the image is {size}, over the limit of {MOST_PIXELS:,} pixels"
-    raise BadRecord("image-too-large", message, "Scale it down.")
+    raise BadImage("image-too-large", message, "Scale it down.")
 
 
 def _verify(stream: BinaryIO, stored: ImageFile.ImageFile) -> None:
@@ -168,7 +182,7 @@ def _narrowed(image: Image.Image) -> Image.Image:
         top = 255
     if not (values.min() >= 0 and values.max() <= top):  # NaN too
         message = f"its values run from {values.min()} to {values.max()}, which is no known scale"
-        raise BadRecord("unreadable-image", message, "Scale it to 8 or 16 bits.")
+        raise BadImage("unreadable-image", message, "Scale it to 8 or 16 bits.")
     grey = np.rint(values * (255 / top)) if image.mode == "F" else values >> 8
     if "transparency" in image.info:
         grey[values == image.info["transparency"]] = 255
@@ -183,17 +197,21 @@ def _turn(stored: Image.Image) -> Image.Transpose | None:
         return None
 
 
-def _unreadable(file: Path, problem: Exception) -> BadRecord:
+def _denied(denial: OSError) -> BadImage:
+    message = f"the file cannot be read: {denial.strerror}"
+    return BadImage("unreadable-image", message, "Check its permissions.")
+
+
+def _unreadable(file: Path, problem: Exception) -> BadImage:
     try:
         with file.open("rb") as stream:
             head = stream.read(64)
     except OSError as denial:
-        message = f"the file cannot be read: {denial.strerror}"
-        return BadRecord("unreadable-image", message, "Check its permissions.")
+        return _denied(denial)
     for start, (what, fix) in _IMPOSTORS.items():
         if re.match(start, head, re.DOTALL):
-            return BadRecord("unreadable-image", f"the file {what}", fix)
+            return BadImage("unreadable-image", f"the file {what}", fix)
     if isinstance(problem, UnidentifiedImageError):
-        return BadRecord("unreadable-image", "the file cannot be decoded as an image", _SAVE_AGAIN)
+        return BadImage("unreadable-image", "the file cannot be decoded as an image", _SAVE_AGAIN)
     message = f"the image is cut short or damaged\n{problem}"
-    return BadRecord("unreadable-image", message, _COPY_AGAIN)
+    return BadImage("unreadable-image", message, _COPY_AGAIN)

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 
-from oarlock.worker import Refused
 from recipes.ernie_ner.model import calibration
 from recipes.ernie_ner.model.calibration import Calibration, Outcome
 from recipes.ernie_ner.prediction import threshold_in
-from recipes.ernie_ner.scoring import judge
+from recipes.ernie_ner.scoring import judge, rough_scores
 from recipes.ernie_ner.text.tags import EntitySpan
 
 
@@ -24,7 +23,7 @@ def test_a_fit_finds_the_true_line_and_holds_on_other_data():
     assert [fitted.intercepts[one] for one in "AB"] == pytest.approx([0, -1], abs=0.15)
     assert fitted.intercepts["B"] < fitted.intercepts["C"] < fitted.intercepts["A"]
     assert fitted.error(others) < 0.03 < 0.15 < Calibration().error(others)
-    assert not list(fitted.findings())
+    assert not list(rough_scores(fitted))
 
 
 @pytest.mark.parametrize("is_right", [True, False])
@@ -33,7 +32,7 @@ def test_a_few_outcomes_move_the_scores_little_and_it_says_so(count, is_right):
     fitted = calibration.fit([Outcome("A", 0.6, is_right)] * count, "A", count)
     assert fitted.score("A", 0.6) == pytest.approx(0.6, abs=0.4 * bool(count) + 1e-9)
     assert fitted.threshold == 0
-    (finding,) = fitted.findings()
+    (finding,) = rough_scores(fitted)
     assert (finding.code, f"found {count} in dev" in finding.message) == ("rough-scores", True)
 
 
@@ -68,5 +67,5 @@ def test_the_default_threshold_drops_what_lowers_the_f1_and_holds_on_other_data(
 
 @pytest.mark.parametrize("given", ["high", "", "80", "80%", "0,8", "-0.1", "nan", "inf"])
 def test_a_threshold_must_be_a_probability(given):
-    with pytest.raises(Refused, match=f'from 0 to 1, not "{given}"'):
+    with pytest.raises(ValueError, match=f'from 0 to 1, not "{given}"'):
         threshold_in({"threshold": given})

@@ -7,6 +7,7 @@ from oarlock.worker import ernie
 from recipes.ernie_ner.model import checkpoint
 from recipes.ernie_ner.text import tags, viterbi, word_pieces
 from recipes.ernie_ner.text.tags import EntitySpan
+from recipes.ernie_ner.text.windows import Windows
 from recipes.ernie_ner.text.words import word_offsets
 
 
@@ -43,7 +44,7 @@ def test_o_on_a_handle_says_nothing_of_the_name_in_it(bert):
 @pytest.mark.parametrize("overlap", [0, 4, 99])
 def test_windows_answer_for_each_piece_once_with_context(overlap):
     for length in range(1, 60):
-        windows = word_pieces.windows(length, 10, overlap)
+        windows = Windows(10, overlap).over(length)
         assert [at for one in windows for at in range(one.own_start, one.own_end)] == [
             *range(length)
         ]

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from oarlock.worker import BadRecord
 from recipes.hub_image.pixels import decoding, images
 
 RGB = np.random.default_rng(0).integers(0, 256, (40, 48, 3), "uint8")
@@ -117,7 +116,7 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_bad_file_is_named_for_what_it_is(pixels, fault, side):
     content, cause = FAULTS[fault]
-    with pytest.raises(BadRecord, match=cause) as raised:
+    with pytest.raises(decoding.BadImage, match=cause) as raised:
         pixels(content, side)
     assert raised.value.code == "unreadable-image"
 
@@ -129,7 +128,7 @@ def test_data_after_a_whole_jpeg_is_no_fault(pixels):
 @pytest.mark.parametrize(("side", "said"), [(16000, "16000 x 16000"), (30000, "over the limit")])
 def test_too_many_pixels_are_refused_from_the_header(pixels, side, said):
     started = time.process_time()
-    with pytest.raises(BadRecord, match=said) as raised:
+    with pytest.raises(decoding.BadImage, match=said) as raised:
         pixels(png(side, side, 8, 2))
     assert (raised.value.code, time.process_time() - started < 0.5) == ("image-too-large", True)
 

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from oarlock.worker import Refused, json_sha256
+from recipes.hub_image.model.delivered import Delivered
 from recipes.hub_image.pixels import decoding, images
-from recipes.hub_image.prediction import ImagePredictor
 from recipes.hub_image.task import HubImageTask
 from tests.support import faults
 
@@ -51,7 +51,7 @@ def test_each_is_decoded_once_and_a_full_disk_changes_no_weight(tune, large, dec
     assert tune(large, train=WHOLE).run(last="train").weights_sha256 == run.weights_sha256
     assert min(decodings.values()) > 2
 
-    predictor, file = ImagePredictor(run.context.run.model, run.context), large / "a/0.jpg"
+    predictor, file = Delivered(run.context.run.model, run.context), large / "a/0.jpg"
     assert run.task.loader.picture(file).size == (498, 448)
     assert np.array_equal(predictor.loader.begin(file), run.task.loader.begin(file))
 

@@ -5,6 +5,7 @@ Importing this does not import Paddle, so a recipe can use it at the top of its 
 
 from .checkpoint import Checkpoint, read_checkpoint
 from .coverage import coverage_findings
+from .exporting import export_files, export_network, script_cases
 from .loading import Pretrained, load, packed_if_wanted
 from .network import create_model, fit_weights
 from .tokenizer import create_tokenizer
@@ -15,8 +16,11 @@ __all__ = [
     "coverage_findings",
     "create_model",
     "create_tokenizer",
+    "export_files",
+    "export_network",
     "fit_weights",
     "load",
     "packed_if_wanted",
     "read_checkpoint",
+    "script_cases",
 ]

@@ -114,7 +114,9 @@ class Exporter:
 
     def can_have_script(self) -> bool:
         """Whether there can be a predict.py. If not, a note says why."""
-        if not self._export.script:
+        if why := self._export.why_no_script:
+            fix: str | None = "`oarlock predict` and `oarlock serve` work as they are."
+        elif not self._export.script:
             why = f"the recipe {self._context.config.recipe.name} declares none"
             fix = "Give its `Export` a `Script`, as docs/exports.md shows, and train again."
         elif not all("onnx" in each for each in self._verified.values()):
@@ -129,7 +131,12 @@ class Exporter:
         script, recipe = self._export.script, self._context.config.recipe
         assert script
         entry = script_files.write(script, recipe.name, self._folder)
-        self._script = {"entry": entry, "options": dict(recipe.predict_options), "verified": False}
+        self._script = {
+            "entry": entry,
+            "options": dict(recipe.predict_options),
+            "suffixes": list(recipe.predict_files),
+            "verified": False,
+        }
         self._describe()
         measured = script_verifying.verify(script, self._answers, self._folder, self._context)
         self._script |= {"verified": True, **measured}

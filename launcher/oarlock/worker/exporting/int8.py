@@ -10,7 +10,7 @@ import numpy as np
 
 from oarlock.protocol.errors import Refused, Stopped, UsageError
 from oarlock.protocol.findings import error, note, warning
-from oarlock.protocol.layout import RunLayout
+from oarlock.protocol.layout import SCRIPT, RunLayout
 from oarlock.worker.sdk.context import Context
 from oarlock.worker.sdk.examples import Example
 from oarlock.worker.sdk.export_spec import Export, Int8, Script
@@ -38,6 +38,9 @@ class Plan:
 
 def plan(export: Export, task: Task[Any], run: RunLayout, tolerance: float | None) -> Plan:
     context = task.context
+    if export.why_no_script:
+        message = f"an 8-bit model cannot be scored without {SCRIPT}: {export.why_no_script}"
+        raise Refused(error("no-int8", message, _WITHOUT))
     if not (export.script and (scoring := export.script.int8)):
         message = f"the recipe {context.config.recipe.name} offers no 8-bit model"
         fix = f"{_WITHOUT} A recipe of your own needs `Script.int8`; see docs/exports.md."

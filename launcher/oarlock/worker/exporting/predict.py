@@ -42,6 +42,7 @@ class Model:
         load_recipe = getattr(importlib.import_module(module), function)
         self.recipe = load_recipe(FOLDER, export["usage"], networks)
         self.options: dict[str, str] = export["script"]["options"]  # each with its description
+        self.suffixes: list[str] = export["script"]["suffixes"]  # of its inputs, if they are files
 
     def predict(
         self,
@@ -79,11 +80,14 @@ def load_network(file: Path, threads: int | None) -> Callable[[dict[str, Any]], 
     return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
 
 
-def read_inputs(words: Iterable[str]) -> Iterator[str]:
+def read_inputs(words: Iterable[str], suffixes: list[str]) -> Iterator[str]:
     for word in words:
         if word == "-":
             lines = (line.decode("utf-8-sig").rstrip("\r\n") for line in sys.stdin.buffer)
             yield from filter(str.strip, lines)
+        elif suffixes and os.path.isdir(word):  # noqa: PTH112
+            files = (file for file in sorted(Path(word).rglob("*")) if file.name[0] != ".")
+            yield from (str(file) for file in files if file.suffix.lower() in suffixes)
         else:
             yield word
 
@@ -91,7 +95,7 @@ def read_inputs(words: Iterable[str]) -> Iterator[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description="Print one JSON object for each input.")
     parser.add_argument(
-        "inputs", nargs="+", metavar="INPUT", help="a text or a file; - reads one from each line"
+        "inputs", nargs="+", metavar="INPUT", help="a text, a file or a folder; - is standard input"
     )
     parser.add_argument("--int8", action="store_true", help="use the 8-bit model")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
@@ -101,7 +105,8 @@ def main() -> int:
     status = 0
     try:
         model = load(arguments.int8)
-        for answer in model.predict(read_inputs(arguments.inputs), options, arguments.output):
+        inputs = read_inputs(arguments.inputs, model.suffixes)
+        for answer in model.predict(inputs, options, arguments.output):
             line = json.dumps(answer, ensure_ascii=False) + "\n"
             sys.stdout.buffer.write(line.encode("utf-8", "backslashreplace"))
             status = 3 if "error" in answer else status

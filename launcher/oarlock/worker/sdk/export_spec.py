@@ -85,3 +85,4 @@ class Export:
     # For export.json: the labels, and the numbers that are needed before and after the networks.
     usage: Mapping[str, Any] = field(default_factory=dict)
     script: Script | None = None  # without it, the export has no predict.py
+    why_no_script: str = ""  # for the user, where this model cannot have one
