@@ -43,7 +43,7 @@ SLOW_WORKER := test_export_script.py test_exporting.py test_resuming.py
 .PHONY: test-fast test test-long test-clusters $(FAST_SUITES) $(SUITES) $(LONG_SUITES)
 .PHONY: bench bench-voice bench-cutting bench-alignment bench-entities bench-images bench-check
 .PHONY: check-gpu check-paddle3 check-derived check-offline check-platforms check-ranks
-.PHONY: check-reproduction bench-quality bench-guards bench-audit
+.PHONY: check-windows check-reproduction bench-quality bench-guards bench-audit
 
 help:
 	@echo 'make finetune RECIPE=name [DATA=path] [BASE=name] [CONFIG=file] [ARGS="overrides"]'
@@ -183,6 +183,9 @@ check-offline: install-dev
 
 check-platforms: install-dev
 	$(call check,platforms)
+
+check-windows: install-dev
+	$(call check,windows) $(if $(value RECIPE),-k $(call quote,$(value RECIPE)))
 
 check-reproduction: install-dev
 	$(call check,reproduction)
