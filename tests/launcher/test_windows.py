@@ -44,7 +44,7 @@ def speech():
         ("C:\\my data\\", '"C:\\my data\\\\"'),
         ('say "a&b"', '"say ""a&b"""'),
         ("50%", '"50%"'),
-        ("%PATH% b", '^%"PATH"^%" b"'),
+        ("%PATH% b", '%"PATH"%" b"'),
         ("", '""'),
     ],
 )

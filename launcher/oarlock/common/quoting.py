@@ -22,8 +22,8 @@ def quote_for_cmd(word: str) -> str:
     """`subprocess.list2cmdline` is not enough: it leaves &, | and % for cmd to act on."""
     if _PLAIN.fullmatch(word):
         return word
-    # cmd expands %NAME% even inside quotes, so each % of a pair goes outside them, escaped.
+    # cmd expands %NAME% even inside quotes, but knows no variable in %"NAME"%.
     parts = word.split("%") if word.count("%") > 1 else [word]
     # A program reads "" as one quote, and halves the backslashes that come before a quote.
     escaped = (re.sub(r'(\\+)(?="|\Z)', r"\1\1", part).replace('"', '""') for part in parts)
-    return "^%".join(f'"{part}"' if part else "" for part in escaped) or '""'
+    return "%".join(f'"{part}"' if part else "" for part in escaped) or '""'

@@ -253,9 +253,8 @@ def has_exited(child: subprocess.Popen[Any]) -> bool:
 def kill_with_children(child: subprocess.Popen[Any]) -> None:
     """End a child of `start_child`, and whatever it started."""
     if sys.platform == "win32":
-        child.kill()  # closing the job would give it the exit status 0
         if job := _jobs.pop(child, None):
-            windows.close_handle(job)
+            windows.end_job(job)
     elif child.returncode is None:
         with suppress(ProcessLookupError, PermissionError):  # macOS, of a group that has ended
             os.killpg(child.pid, signal.SIGKILL)

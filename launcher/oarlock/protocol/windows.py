@@ -5,6 +5,7 @@ psutil has some of them, but a recipe's environment need not have psutil.
 
 import ctypes
 import sys
+import time
 from ctypes import Structure, byref, c_size_t, c_uint64, sizeof
 from ctypes.wintypes import DWORD, HANDLE
 from typing import Any
@@ -17,7 +18,8 @@ CREATE_SUSPENDED = 0x4
 
 _CTRL_BREAK_EVENT = 1
 _PROCESS_ALL_ACCESS = 0x1FFFFF
-_EXTENDED_LIMITS, _KILL_ON_JOB_CLOSE = 9, 0x2000
+_BASIC_ACCOUNTING, _EXTENDED_LIMITS, _KILL_ON_JOB_CLOSE = 1, 9, 0x2000
+_ENDING_SECONDS = 10
 # IsProcessorFeaturePresent's numbers, with Linux's names for the instructions that come with each.
 # Before Windows 10 2004 it knows none of them.
 _FEATURES = {
@@ -33,6 +35,10 @@ _kernel.CreateJobObjectW.restype = _kernel.OpenProcess.restype = HANDLE
 
 class _JobLimits(Structure):
     _fields_ = (("times", c_uint64 * 2), ("flags", DWORD), ("other_limits", c_uint64 * 15))
+
+
+class _JobCounts(Structure):
+    _fields_ = (("times", c_uint64 * 4), ("totals", DWORD * 2), ("active", DWORD), ("ended", DWORD))
 
 
 class _MemoryStatus(Structure):
@@ -60,8 +66,7 @@ class _ProcessMemory(Structure):
 def resume_in_job(pid: int) -> int:
     """Let a suspended process run in a new job object, and return the job's handle.
 
-    The job also takes in the process's descendants. Closing the handle ends them all, and Windows
-    closes it when this process ends.
+    The job also takes in the process's descendants. Windows ends them all when this process ends.
     """
     job = _checked(_kernel.CreateJobObjectW(None, None))
     limits = _JobLimits(flags=_KILL_ON_JOB_CLOSE)
@@ -72,12 +77,20 @@ def resume_in_job(pid: int) -> int:
         _checked(_kernel.AssignProcessToJobObject(HANDLE(job), HANDLE(process)))
         ctypes.WinDLL("ntdll").NtResumeProcess(HANDLE(process))
     finally:
-        close_handle(process)
+        _kernel.CloseHandle(HANDLE(process))
     return int(job)
 
 
-def close_handle(handle: int) -> None:
-    _kernel.CloseHandle(HANDLE(handle))
+def end_job(job: int) -> None:
+    """Return once its processes are gone, so that their files and ports are free."""
+    _kernel.TerminateJobObject(HANDLE(job), 1)
+    counts, deadline = _JobCounts(), time.monotonic() + _ENDING_SECONDS
+    query = HANDLE(job), _BASIC_ACCOUNTING, byref(counts), sizeof(counts), None
+    while (
+        _kernel.QueryInformationJobObject(*query) and counts.active and time.monotonic() < deadline
+    ):
+        time.sleep(0.01)
+    _kernel.CloseHandle(HANDLE(job))
 
 
 def send_ctrl_break(group: int) -> None:

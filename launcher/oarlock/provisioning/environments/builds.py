@@ -170,7 +170,7 @@ def _build(environment: Environment, observer: Observer) -> None:
 def _prove(environment: Environment, log: Path) -> None:
     """Import what the declaration lists. This also writes the bytecode that runs will need."""
     with system.start_child(
-        [environment.python, "-I", "-c", _IMPORT_ALL, *environment.declaration.imports],
+        [environment.python, "-I", "-Xutf8", "-c", _IMPORT_ALL, *environment.declaration.imports],
         cwd=environment.root,
         env=environment.variables(),
         stdin=subprocess.DEVNULL,
