@@ -8,6 +8,7 @@ MAKERS = ("error", "warning", "note", "BadRecord")
 NO_CODES = re.compile(
     r"utf-|build-|mlflow-|worker-events|base-devel|optional-dep|requires-py|trusted-host|.*-url$"
     r"|ls-files|rev-parse|conda-forge|same-origin"
+    r"|signal-files|label-studio|opencv-python"
 )
 
 
