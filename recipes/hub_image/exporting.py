@@ -19,9 +19,7 @@ from .pixels import images
 from .pixels.steps import Step
 
 _BESIDE = (LABEL_LIST, "NOTICE", "LICENSE")
-_RULES = [
-    "predict.py does this. See from_export.py in the recipe's folder beside it."
-]
+_RULES = ["predict.py does this. See from_export.py in the recipe's folder beside it."]
 _OWN_RULES = [
     "Decode the file, turn it upright by its EXIF orientation, and lay anything transparent on "
     "white. In place of steps, give module.py's transforms float32 BGR."

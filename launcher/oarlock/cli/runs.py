@@ -50,15 +50,13 @@ def run(arguments: Namespace, display: Display) -> Reply:
     elif arguments.reverse:
         listed.reverse()
     listed = listed[: arguments.limit]
-    if behind := sum(
-        it.values["status"] != "running" and cursor.is_behind(it.run) for it in listed
-    ):
+    if behind := sum(not it.is_delivered and it.values["status"] != "running" for it in listed):
         message = f"MLflow does not have all of {behind} run(s)"
         findings.append(warning("tracking-failed", message, "`oarlock sync` delivers the rest."))
     asked = [key for key in keys if key not in listing.FACTS]
     shown = list(dict.fromkeys(asked if columns else [*asked, *listing.differing(listed)]))
     entries = [_entry(one, shown) for one in listed]
-    lines = _table(listed, entries, shown, max(_MOST_COLUMNS, len(set(asked))))
+    lines = _table(listed, shown, max(_MOST_COLUMNS, len(set(asked))))
     if not listed:
         said = f"None of {len(every)} run(s) matches" if every else "No runs yet"
         lines = iter([text.plain(f"{said} in {lookup.runs_folder()}.")])
@@ -69,8 +67,11 @@ def _read(limit: int | None) -> tuple[list[ListedRun], list[Finding]]:
     listed, findings = [], []
     for one in lookup.all_runs()[:limit]:
         try:
-            syncing.settle(one)
-            listed.append(ListedRun.read(one))
+            if cursor.is_open(one, tracked := cursor.read(one)):
+                syncing.settle(one)
+                tracked = cursor.read(one)
+            is_delivered = not cursor.is_behind(one, tracked)
+            listed.append(ListedRun.read(one, tracked.run_id, is_delivered=is_delivered))
         except UsageError as problem:  # one unreadable run must not hide the others
             fault = problem.findings[0]
             findings.append(warning(fault.code, fault.message, fault.fix, fault.file))
@@ -81,7 +82,7 @@ def _entry(one: ListedRun, keys: list[str]) -> dict[str, Any]:
     values = one.values
     metrics = (key for key in (one.metric, *keys) if key in values and key not in one.settings)
     entry = {
-        "run_id": one.run.run_id,
+        "run_id": one.run_id,
         "run_dir": str(one.run.root),
         "name": values["name"],
         "recipe": values["recipe"],
@@ -93,14 +94,12 @@ def _entry(one: ListedRun, keys: list[str]) -> dict[str, Any]:
     return {key: value for key, value in entry.items() if value}
 
 
-def _table(
-    listed: list[ListedRun], entries: list[dict[str, Any]], keys: list[str], most: int
-) -> Iterator[Text]:
+def _table(listed: list[ListedRun], keys: list[str], most: int) -> Iterator[Text]:
     keys = [key for key in keys if any(key != one.metric for one in listed)]
     rows = [["run", "started", "name", "recipe", "status", "result", *keys[:most]]]
     columns = [_column(listed, key) for key in keys[:most]]
-    for one, entry, *cells in zip(listed, entries, *columns, strict=True):
-        handle = entry.get("run_id", "")[:8] or text.short_path(entry["run_dir"])
+    for one, *cells in zip(listed, *columns, strict=True):
+        handle = one.run_id[:8] or text.short_path(str(one.run.root))
         score = one.values[listing.SCORE]
         facts = (one.values[key] for key in ("started", "name", "recipe", "status"))
         rows.append([handle, *facts, "" if score is None else f"{one.metric} {score:.4f}", *cells])

@@ -25,11 +25,13 @@ _LARGEST_BYTES = 1 << 18
 _KEY = re.compile(r"(\+\+|\+|~)?([^\s=:：]+)")
 _NEEDS_NO_QUOTES = re.compile(r"(?!null$)[A-Za-z0-9_./+-]+")
 _VARIABLE = re.compile(r"(?<!\\)\$\{oc\.env:[^{}]*\}")
+_ESCAPE = re.compile(r'(?<!\\)\\[0abtnvfreNLP_](?=[^"]*")')  # as in "D:\new"
 _SWITCHES = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 _FORM = "Write each setting on its own line, as in `train.epochs: 5`."
 _BACKSLASHES = "Put a path with backslashes in single quotes, or in none."
 # What people type that is not YAML, each with its fix.
 _MISTAKES = {
+    r"^\s*```": "Remove this line. It marks the start or the end of a code block in Markdown.",
     r"^\s*\t|:\t": "Use spaces, not tabs.",
     r"^ *[\u00a0\u3000]|^[^#:]*:[\u00a0\u3000]": (
         "This line has a no-break or full-width space. Type an ordinary one."
@@ -180,7 +182,7 @@ class _Reader:
         if node.tag.endswith(":null"):
             return "null"
         text = _VARIABLE.sub(lambda match: self._variable(match[0], line), node.value)
-        if node.style == '"' and re.search(r"[\x00-\x1f\x85\xa0\u2028\u2029]", node.value):
+        if node.style == '"' and _ESCAPE.search(self._lines[line - 1], node.start_mark.column):
             self.refuse(f"{key} has a backslash that YAML reads as an escape", _BACKSLASHES, line)
         if not node.style and text[:1] + text[-1:] in ("“”", "‘’"):
             self.refuse(f"{key} is in curly quotes", "Remove them, or type straight ones.", line)

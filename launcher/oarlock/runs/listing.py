@@ -34,6 +34,8 @@ _ORDERS: dict[str, Callable[[Any, Any], bool]] = {
 @dataclass(frozen=True)
 class ListedRun:
     run: Run
+    run_id: str
+    is_delivered: bool  # MLflow has all of it
     created: str
     metric: str
     goal: str
@@ -41,20 +43,24 @@ class ListedRun:
     values: dict[str, Any]  # the facts, the settings and the metrics, by their keys
 
     @classmethod
-    def read(cls, run: Run) -> "ListedRun":
+    def read(cls, run: Run, run_id: str = "", *, is_delivered: bool = False) -> "ListedRun":
         manifest, config = run.read_manifest(), run.read_settings()
         metric = config.pop("recipe")["metric"]
         status, metrics = _ending(run)
         settings = schema.flatten(config)
+        # Trying the lock is slow, and a run that has ended and is delivered has no launcher.
+        if (status == "interrupted" or not is_delivered) and run.is_alive():
+            status = "running"
         facts = {
             "name": manifest["name"],
             "recipe": manifest["recipe"],
-            "status": "running" if run.is_alive() else status,
+            "status": status,
             "started": f"{datetime.fromisoformat(manifest['created']).astimezone():%Y-%m-%d %H:%M}",
             SCORE: metrics.get(metric["name"]),
         }
         values = {**settings, **metrics, **facts}
-        return cls(run, manifest["created"], metric["name"], metric["goal"], settings, values)
+        created, goal = manifest["created"], metric["goal"]
+        return cls(run, run_id, is_delivered, created, metric["name"], goal, settings, values)
 
 
 @dataclass(frozen=True)

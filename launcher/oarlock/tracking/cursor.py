@@ -1,10 +1,9 @@
 """How much of a run MLflow has: the run folder's tracking.json."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 from oarlock.protocol.files import atomic_file, read_json
-from oarlock.protocol.records import from_json
 from oarlock.runs.folder import Run
 
 
@@ -33,7 +32,10 @@ class Cursor:
 def read(run: Run) -> Cursor:
     """A lost one starts again: the run is found by its tag, and MLflow drops repeated points."""
     try:
-        return from_json(Cursor, dict(read_json(run.tracking)))
+        stored = dict(read_json(run.tracking))  # from_json would visit each entry of `uploaded`
+        return Cursor(
+            **{one.name: stored[one.name] for one in fields(Cursor) if one.name in stored}
+        )
     except (OSError, ValueError, TypeError):
         return Cursor("", "")
 
@@ -43,19 +45,20 @@ def write(run: Run, cursor: Cursor, *, durable: bool = True) -> None:
         partial.write_text(json.dumps(vars(cursor)) + "\n", encoding="utf-8")
 
 
-def is_open(run: Run) -> bool:
-    cursor = read(run)
+def is_open(run: Run, cursor: Cursor | None = None) -> bool:
+    cursor = cursor or read(run)
     if not cursor.store:
         return False
     return not run.has_ended() if cursor.is_open is None else cursor.is_open
 
 
-def is_behind(run: Run) -> bool:
+def is_behind(run: Run, cursor: Cursor | None = None) -> bool:
     """Whether the folder holds something that MLflow does not."""
-    cursor = read(run)
+    cursor = cursor or read(run)
     if cursor.is_deleted:
         return False
-    return not cursor.run_id or not run.has_ended() or is_open(run) or _has_news(run, cursor)
+    is_unfinished = not run.has_ended() or is_open(run, cursor)
+    return not cursor.run_id or is_unfinished or _has_news(run, cursor)
 
 
 def _has_news(run: Run, cursor: Cursor) -> bool:

@@ -94,6 +94,7 @@ class TestMake:
         )
         assert f'"file": "{tmp_path}/absent"' in answer.out
 
+    @pytest.mark.long
     def test_a_config_file_and_typed_settings_arrive_and_no_variable_is_dropped(self, tmp_path):
         (file := tmp_path / "my run.yaml").write_text("recipe: ernie_ner\nseed: 1")
         typed = ["train.epochs=7", "run.name=it's $HOME", "COLOUR=red", "CUDA_VISIBLE_DEVICES=0"]

@@ -104,6 +104,11 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(content):
     assert list(map(str, config_file.read(saved(content)))) == CLEAN_WORDS
 
 
+def test_double_quotes_may_hold_a_no_break_space_and_doubled_backslashes():
+    (one,) = config_file.read(saved('run.name: "D:\\\\new\u00a0a"'))
+    assert one.value == "'D:\\new\u00a0a'"
+
+
 def test_a_guessed_encoding_is_told():
     seen = []
     config_file.read(saved(CLEAN.encode("gbk")), seen.append)
@@ -121,6 +126,8 @@ def test_a_guessed_encoding_is_told():
         ("train:\n  lr:1\n  epochs: 2", 2, "space after the colon"),
         ('seed: 1\ndata.path: "C:\\Users\\me"', 2, "single quotes"),
         ('seed: 1\ndata.path: "D:\\new\\train"', 2, "single quotes"),
+        ("```yaml\nseed: 1\n```", 1, "Markdown"),
+        ("seed:\u00a01\nrun.name: a", 1, "no-break"),
         ("run.name: try: two", 1, "single quotes"),
         ("run.name: “first”", 1, "curly quotes"),
         ("run.name: a\n  seed=1", 2, "`key: value`"),
@@ -134,7 +141,7 @@ def test_a_guessed_encoding_is_told():
         (b"PK\x03\x04", None, "not plain text"),
         ((TINY / "recipe.yaml").read_text(), None, "is a recipe"),
     ],
-    ids=range(20),
+    ids=range(22),
 )
 def test_a_mistake_gets_its_line_and_its_cause(text, line, said):
     with pytest.raises(UsageError) as refusal:
@@ -166,6 +173,7 @@ def test_missing_data_is_named_with_the_line_that_names_it(tmp_path):
     assert f"{tmp_path}/project/run.yaml:3" in fault.message
 
 
+@pytest.mark.long
 def test_what_cfg_job_prints_and_a_run_s_config_are_config_files():
     words = ["recipe=fastspeech2", "train.lr=1e-5", "+train.phases.polish.lr=0.5"]
     config = compose_config(parse(words)).config
@@ -176,6 +184,7 @@ def test_what_cfg_job_prints_and_a_run_s_config_are_config_files():
     assert config_file.read(stored) == config_file.read(saved(shown))
 
 
+@pytest.mark.long
 def test_the_declaration_is_in_the_json_and_behind_package():
     words = ["finetune", f"recipe={TINY}", "--cfg", "job"]
     declared = invoke(*words, "--json").json["config"]["recipe"]

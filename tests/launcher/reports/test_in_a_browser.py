@@ -160,7 +160,12 @@ def test_a_doubtful_score_is_seen_with_its_interval_its_count_and_what_to_do(bro
 
 
 @pytest.mark.parametrize(
-    ("classes", "count", "columns"), [(5, 12, 5), (10, 9, 10), (77, 400, 9), (6, 12_345, 4)]
+    ("classes", "count", "columns"),
+    [
+        (5, 12, 5),
+        (77, 400, 9),
+        *(pytest.param(*one, marks=pytest.mark.long) for one in [(10, 9, 10), (6, 12_345, 4)]),
+    ],
 )
 def test_a_phone_shows_each_column_of_the_confusion_matrix(browser, classes, count, columns):
     names = [f"card_payment_not_recognised_{n}" for n in range(classes)]
