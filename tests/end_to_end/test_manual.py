@@ -106,8 +106,8 @@ def test_a_classifier():
     assert (answer["label"], answer["scores"]) == ("stripes", own["scores"])
     assert answer["unfamiliar"] is own["unfamiliar"]
 
-    Path("export").symlink_to(run / "export")
-    code = blocks("docs/exports.md", "python")[0] + "print(scores['stripes'])"
+    Path("deploy").symlink_to(run / "export")
+    code = blocks("docs/exports.md", "python")[0] + "print(answers[0]['scores']['stripes'])"
     score = shell(f"oarlock env shell paddlehub -- python -c {shlex.quote(code)}").out
     assert float(score) == pytest.approx(own["scores"]["stripes"], abs=1e-4)
     with served("oarlock", "serve", "last", OARLOCK_NO_PATHS="1") as post:
@@ -127,8 +127,9 @@ def test_a_tagger_and_all_that_follows_training(installed, home, tmp_path):
     first = json.loads(Path("entities.jsonl").read_text().splitlines()[0])
     assert first["entities"] == answer["entities"]
     follow(f"BROWSER=true {line}" for line in command_lines("docs/reports.md"))
-    follow(command_lines("docs/exports.md")[1:])
-    assert Path("deploy/model.onnx").is_file()
+    exporting, _, in_8_bits = blocks("docs/exports.md", "sh")  # test_exports.py installs
+    follow([exporting, in_8_bits.splitlines()[0]])
+    assert Path("deploy/model.int8.onnx").is_file()
     assert (
         "pea soup" in shell(f"python -c {shlex.quote(blocks('docs/python.md', 'python')[0])}").out
     )

@@ -100,6 +100,11 @@ def test_an_8_bit_model_that_loses_too_much_is_refused_and_the_advice_works(trai
     assert described["int8"]["tolerance"] == 0.024
 
 
+def test_a_script_is_not_verified_on_bad_inputs_alone(trained, tmp_path):
+    with pytest.raises(UsageError, match="no case to be verified on"):
+        exported(trained(scripted(replace(SCRIPT, cases={"bad": "x"}))), tmp_path / "export")
+
+
 def test_8_bits_need_the_data_and_the_recipe_s_score(trained, points, tmp_path):
     run = trained(scripted())
     points.unlink()

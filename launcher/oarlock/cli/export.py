@@ -70,10 +70,9 @@ def _summary(result: Result) -> Iterator[Text]:
         yield from _compared(result.int8)
     yield text.plain(f"\nVerified, and written to {text.short_path(result.output)}", "bold")
     if result.script:
-        yield text.plain(f"Use it in that folder: pip install -r {REQUIREMENTS}")
-        yield text.plain(
-            f"                       python {SCRIPT} INPUT{' --int8' * bool(result.int8)}"
-        )
+        yield text.plain("To use it, go to that folder and run:")
+        yield text.plain(f"  pip install -r {REQUIREMENTS}")
+        yield text.plain(f"  python {SCRIPT} INPUT{' --int8' * bool(result.int8)}")
     else:
         yield text.plain(f"Its {DESCRIPTION} describes the inputs and the outputs.")
 

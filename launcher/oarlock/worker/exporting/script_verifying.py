@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from oarlock.protocol.errors import Stopped
+from oarlock.protocol.errors import Stopped, UsageError
 from oarlock.protocol.findings import error
 from oarlock.protocol.layout import SCRIPT
 from oarlock.worker.sdk.context import Context
@@ -29,6 +29,9 @@ def expectations(script: Script, task: Task[Any], model: Path) -> list[Predictio
                 answers += task.predict(model, inputs, context.scratch())
     finally:
         context.options = outer
+    if all("error" in answer for answer in answers):
+        message = f"{SCRIPT} has no case to be verified on that the task's `predict` can answer"
+        raise UsageError(error("bad-recipe", message, "Correct the `cases` of its `Script`."))
     return list(json.loads(json.dumps(answers)))
 
 
