@@ -169,6 +169,9 @@ bench-audit: install
 check-ranks: install-dev
 	$(call check,ranks)
 
+check-slurm: install-dev
+	$(call check,slurm)
+
 check-gpu: install-dev
 	$(call check,variants) -k gpu
 

@@ -19,9 +19,10 @@ from typing import Any
 from oarlock.common.redaction import without_secrets
 from oarlock.protocol.errors import OarlockError
 from oarlock.protocol.files import write_text
-from oarlock.protocol.findings import error
+from oarlock.protocol.findings import error, warning
 from oarlock.runs.result import Result
 
+from . import slurm
 from .folder import Sweep, TrialReport
 from .trial_process import Assignment, RequeueableTrial, run_trial
 
@@ -47,6 +48,7 @@ class ClusterJob:
     result: Callable[[], Result]  # raises if the job died
     cancel: Callable[[], None]
     log: Path | None = None
+    is_queued: Callable[[], bool] = lambda: False  # also after a first start
 
 
 def main(sweep: Sweep) -> None:
@@ -88,9 +90,35 @@ def _to_submitit(submission: Submission) -> Iterator[ClusterJob]:
         slurm_max_num_timeout=settings.pop("slurm_max_num_timeout", 0),
     )
     executor.update_parameters(**settings)
-    for job in executor.map_array(RequeueableTrial(), submission.assignments):
+    queue = slurm.Queue() if submission.launcher == "submitit_slurm" else None
+    for job in executor.map_array(RequeueableTrial(bool(queue)), submission.assignments):
         cancel = partial(job.cancel, check=False)
-        yield ClusterJob(job.done, job.result, cancel, job.task(0).paths.stderr)
+        plain = ClusterJob(job.done, job.result, cancel, job.task(0).paths.stderr)
+        yield _watched(plain, job, queue) if queue else plain
+
+
+def _watched(plain: ClusterJob, job: Any, queue: slurm.Queue) -> ClusterJob:
+    """Slurm's own word on a job wins over submitit's."""
+    has_result = job.task(0).paths.result_pickle.exists
+
+    def is_done() -> bool:
+        if not queue.state(job.job_id):
+            return plain.is_done()
+        return has_result() or queue.has_ended(job.job_id)
+
+    def result() -> Result:
+        if has_result() or not (state := queue.state(job.job_id)):
+            return plain.result()
+        if state != slurm.CANCELLED:
+            return lost_trial(f"Slurm's job {job.job_id} ended: {state}.", plain.log)
+        message = f"Slurm's job {job.job_id} was cancelled"
+        fix = "`oarlock resume` continues a run that had begun."
+        return Result(findings=[warning("trial-cancelled", message, fix)])
+
+    def is_queued() -> bool:
+        return queue.state(job.job_id) == slurm.PENDING
+
+    return replace(plain, is_done=is_done, result=result, is_queued=is_queued)
 
 
 def _to_ray(submission: Submission) -> Iterator[ClusterJob]:
@@ -108,10 +136,11 @@ def _to_ray(submission: Submission) -> Iterator[ClusterJob]:
 
 
 def _has_ended(job: ClusterJob, number: int, sweep: Sweep) -> bool:
-    # A trial that has started sees the stop file itself, and saves.
-    if sweep.stop.exists() and sweep.read_report(number) is None:
+    # A trial that is running sees the stop file itself, and saves.
+    if sweep.stop.exists() and (not (begun := sweep.read_report(number)) or job.is_queued()):
         job.cancel()
-        sweep.write_report(number, TrialReport("", result=Result()))
+        begun = begun or TrialReport("")
+        sweep.write_report(number, replace(begun, result=Result(run_dir=begun.run_dir)))
         return True
     if not job.is_done():
         return False

@@ -71,11 +71,14 @@ class Assignment:
         )
 
 
+@dataclass(frozen=True)
 class RequeueableTrial:
     """What submitit calls. It queues a job that timed out again only if there is `checkpoint`."""
 
+    is_on_slurm: bool = False
+
     def __call__(self, assignment: Assignment) -> Result:
-        return run_trial(assignment)
+        return run_trial(assignment, may_be_requeued=self.is_on_slurm)
 
     def checkpoint(self, assignment: Assignment) -> object:
         from submitit.helpers import DelayedSubmission
@@ -83,20 +86,22 @@ class RequeueableTrial:
         return DelayedSubmission(self, assignment)
 
 
-def run_trial(assignment: Assignment) -> Result:
+def run_trial(assignment: Assignment, *, may_be_requeued: bool = False) -> Result:
     os.environ.update(assignment.variables)
     with suppress(OSError):  # a relative path will be reported as missing
         os.chdir(assignment.origin.working_dir)
     sweep, display = Sweep(assignment.sweep_dir), Display(text.console(stderr=True))
     if sweep.record.is_file():
-        result = _run_in_shared_home(assignment, sweep, display)
+        result = _run_in_shared_home(assignment, sweep, display, may_be_requeued)
     else:
         result = _run_in_node_home(assignment, display)
     display.conclude(result.findings)
     return result
 
 
-def _run_in_shared_home(assignment: Assignment, sweep: Sweep, display: Display) -> Result:
+def _run_in_shared_home(
+    assignment: Assignment, sweep: Sweep, display: Display, may_be_requeued: bool
+) -> Result:
     """The sweep delivers the run to MLflow, so no node has to open the store."""
     os.environ["OARLOCK_HOME"] = str(assignment.origin.home)
     number, host = assignment.number, socket.gethostname()
@@ -112,6 +117,10 @@ def _run_in_shared_home(assignment: Assignment, sweep: Sweep, display: Display) 
             result = launch.resume(earlier, observer=display, tracked=False)
         else:
             result = _check_and_finetune(assignment, display, tell_sweep)
+    if may_be_requeued and result.status == "interrupted" and not sweep.stop.exists():
+        # Slurm sends the same signal to requeue a job and to cancel it. Only its queue can tell
+        # which, so this leaves no result.
+        sys.exit(result.exit_status)
     sweep.write_report(number, TrialReport(host, result.run_dir, result))
     return result
 
