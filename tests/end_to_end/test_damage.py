@@ -147,7 +147,7 @@ def test_a_lost_store_gets_its_sweep_back_and_a_later_run_keeps_the_alias(home):
 
     client = store.embedded().connect()
     trials = [client.get_run(one["run_id"]) for one in answer.json["runs"][1:]]
-    assert [one.info.run_name for one in trials] == [name, name]
+    assert [one.info.run_name for one in trials] == [f"{name}-{n} seed={n}" for n in (1, 2)]
     parent = client.get_run(trials[0].data.tags["mlflow.parentRunId"])
     assert list(children(client, parent.info.run_id)) == [1, 2]
     assert parent.data.tags["oarlock.best_run_id"] in [one.info.run_id for one in trials]

@@ -38,8 +38,8 @@ def test_a_sweep_survives_bad_trials_and_shares_a_new_store_and_cache(mlflow, ho
     assert parent.data.metrics["best/dev/error"] == best["metrics"]["dev/error"]
     nested = children(mlflow(), answer["run_id"]).values()
     assert [(one.info.run_id, one.info.run_name, one.info.status) for one in nested] == [
-        (stopped["run_id"], "扫 1", "FAILED"),
-        (best["run_id"], "扫 1", "FINISHED"),
+        (stopped["run_id"], "扫 1-1 train.lr=1e+30", "FAILED"),
+        (best["run_id"], "扫 1-3 train.lr=0.05", "FINISHED"),
     ]
 
 

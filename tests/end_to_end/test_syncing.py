@@ -1,12 +1,15 @@
+import os
 import time
 from pathlib import Path
 
 import pytest
 
 from oarlock.tracking import store
+from oarlock.tracking.mirror import Mirror
 from tests.end_to_end.test_reproduction import codes, finetune
 from tests.support import ROOT, TINY
 from tests.support.command import OARLOCK, call, invoke, logged, oarlock
+from tests.support.runs import new_run, trained
 
 
 def assert_whole_and_once(run_id, folder):
@@ -22,6 +25,12 @@ def assert_whole_and_once(run_id, folder):
     assert found.info.status == "FINISHED"
     assert found.info.end_time == pytest.approx(1000 * steps[-1]["time"], abs=10_000)
     assert client.list_artifacts(run_id, "model")
+    model = client.get_logged_model(found.outputs.model_outputs[0].model_id)
+    assert {one.key: one.value for one in model.metrics} == {
+        "dev/error": found.data.metrics["dev/error"]
+    }
+    scores = client.get_metric_history(run_id, "dev/error")
+    assert len({one.step for one in scores}) == len(scores)
 
 
 def test_a_slow_server_holds_up_nothing_and_sync_delivers_the_rest_once(server):
@@ -44,6 +53,18 @@ def test_a_slow_server_holds_up_nothing_and_sync_delivers_the_rest_once(server):
     assert invoke("sync", "--json", MLFLOW_TRACKING_URI="").codes == ["other-store"]
     server.is_down = True
     assert invoke("sync", "--json", expect=5).codes == ["tracking-failed"]
+
+
+def test_an_upload_may_take_longer_than_a_small_call(server, monkeypatch):
+    run = trained(new_run(), [1.0])
+    run.samples.mkdir(exist_ok=True)
+    (run.samples / "large.bin").write_bytes(b"weights")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "3")
+    server.delay_of = {b"/large.bin": 4}
+    assert Mirror(run).finish(120) == []
+    assert os.environ["MLFLOW_HTTP_REQUEST_TIMEOUT"] == "3"
+    experiment = store.current().connect().get_run(run.run_id).info.experiment_id
+    assert f"{server.url}/#/experiments/{experiment}/runs" in invoke("ui").out
 
 
 def test_no_credential_reaches_the_folder_or_the_store(recipe, home, monkeypatch):

@@ -1,4 +1,5 @@
 import http.client
+import re
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -6,9 +7,13 @@ from pathlib import Path
 import psutil
 import pytest
 
+from oarlock.protocol.findings import error
+from oarlock.tracking.mirror import Mirror
 from oarlock.tracking.server import choose_port
-from tests.support import TINY
+from tests.support import TINY, browser
 from tests.support.command import OARLOCK, finish, oarlock, start, wait_for
+from tests.support.reports import ended, found
+from tests.support.runs import new_run
 
 FINETUNE = ("finetune", f"recipe={TINY}", "--json", "train=smoke")
 
@@ -50,6 +55,32 @@ def test_a_server_that_is_down_costs_no_run_and_gets_it_later(home, mlflow):
     )
     stored = b"".join(file.read_bytes() for file in Path(answer.json["run_dir"]).glob("*.*"))
     assert b"secret" not in stored + answer.err.encode()
+
+
+@pytest.mark.long
+@pytest.mark.skipif(not browser.find(), reason="Chromium is not installed")
+def test_ui_opens_on_the_runs_and_a_description_shows_text_as_text():
+    typed = "```\n# 标题 ![x](http://127.0.0.1:1/x) <pre><code><b>b</b></code></pre> &lt; $1"
+    fix = "<pre><code>\n*it*\n</code></pre>"
+    run = ended(found(new_run(), error("bad-label", typed, fix)), "refused", 3)
+    assert Mirror(run).finish() == []
+    ui = start(OARLOCK, "ui", "--port", choose_port(0))
+    try:
+        address = next(match[0] for line in ui.stderr if (match := re.search(r"http\S+", line)))
+        with browser.started() as page:
+            page.open(address, width=1400)
+            name = run.read_manifest()["name"]
+            wait_for(lambda: name in page.evaluate("document.body.innerText"), 180)
+            assert "Judges" not in page.evaluate("document.body.innerText")
+            page.evaluate(f"location.href = '{address.replace('?', f'/{run.run_id}?')}'")
+            blocks = wait_for(lambda: page.each("pre > code"), 180)
+            assert any(f"{typed}\n    {fix}" in one for one in blocks), blocks
+            assert page.each("pre img, pre b, pre a") == []
+            assert "Refused before training" in page.each("strong")
+            assert all(one.startswith((address[:17], "data:", "blob:")) for one in page.requests())
+    finally:
+        ui.terminate()
+        finish(ui)
 
 
 def test_a_home_that_sqlite_s_address_cannot_hold_is_named(tmp_path):

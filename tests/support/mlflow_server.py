@@ -40,6 +40,7 @@ class Relay(ThreadingTCPServer):
         super().__init__((HOST, 0), _Connection)
         self.port, self.url = port, f"http://{HOST}:{self.server_address[1]}"
         self.is_down, self.delay, self.requests = False, 0.0, 0
+        self.delay_of = {}  # seconds, for each request that holds these bytes
         self.loses_answer_to = []  # for the next requests that hold these bytes, in turn
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
@@ -62,7 +63,7 @@ class _Connection(BaseRequestHandler):
                     return
                 if source is client:
                     relay.requests += 1
-                    time.sleep(relay.delay)
+                    time.sleep(relay.delay + sum(n for k, n in relay.delay_of.items() if k in data))
                     if relay.loses_answer_to and relay.loses_answer_to[0] in data:
                         is_lost = relay.loses_answer_to.pop(0)
                 (server if source is client else client).sendall(data)

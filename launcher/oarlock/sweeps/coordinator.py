@@ -9,13 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from types import FrameType
 
+from oarlock.common.redaction import without_secrets
 from oarlock.config.composition import Composed
 from oarlock.protocol import system
 from oarlock.protocol.findings import Finding
 from oarlock.reports.terminal.progress import Display
 from oarlock.runs.folder import Run
 from oarlock.runs.result import Result
-from oarlock.tracking import store
+from oarlock.tracking import description, store
 
 from .cores import CoreSharing
 from .folder import Sweep, SweepRecord, Trial
@@ -27,6 +28,8 @@ from .tracker import SweepTracker
 from .trial_process import Assignment
 
 Runner = Callable[[Sequence[int]], None]  # runs the trials with these numbers
+
+_LONGEST_NAME = 200  # MLflow has room for 250
 
 
 class Coordinator:
@@ -49,6 +52,8 @@ class Coordinator:
         self._started: set[int] = set()
         self._runs: dict[int, Run] = {}
         self._is_stopping = False
+        names = {one.config.run.name for one in plan.configs} - {None}
+        self._has_own_names = plugins.sweeper == "basic" and len(names) == len(plan.configs) > 1
 
     def run(self, batch: Sequence[PlannedTrial], runner: Runner) -> list[Trial]:
         """Run a batch to its end. Raises `KeyboardInterrupt` once the sweep is asked to stop."""
@@ -111,6 +116,8 @@ class Coordinator:
         request, composed, tags = self.request, self._configs[number], store.adoption_tags()
         if self.record.has_parent:
             tags = {SWEEP_TAG: self.record.id, TRIAL_TAG: str(number)}
+            if not self._has_own_names:
+                tags[description.NAME_TAG] = self._name_of(number)
             if output := composed.config.output:
                 config = replace(composed.config, output=str(Path(output, str(number))))
                 composed = replace(composed, config=config)
@@ -155,8 +162,8 @@ class Coordinator:
 
     def ended(self, number: int, result: Result) -> None:
         trial = self._trial(number)
-        is_cancelled = result.status == "interrupted" and number not in self._started
-        if trial.result or (is_cancelled and not result.run_dir):
+        is_withdrawn = result.status == "interrupted" and number not in self._started
+        if trial.result or (is_withdrawn and not (result.run_dir or result.findings)):
             return
         if run := self._runs.get(number):
             result = replace(result, run_dir=str(run.root))
@@ -165,6 +172,14 @@ class Coordinator:
         trial.result = result
         self.sweep.write(self.record)
         self.screen.ended(trial)
+
+    def _name_of(self, number: int) -> str:
+        """For MLflow's tables and charts, such as "tagger-3 train.lr=0.01 seed=1"."""
+        stem = self._configs[number].config.run.name or self.record.name
+        values = self._trial(number).values.items()
+        swept = (f"{key}={value}" for key, value in values if key != "run.name")
+        name = " ".join([f"{stem[: _LONGEST_NAME // 2]}-{number}", *swept])
+        return description.as_text(without_secrets(name))[:_LONGEST_NAME]
 
     def _raise_if_stopping(self) -> None:
         if self.is_stopping():

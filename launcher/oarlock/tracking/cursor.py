@@ -27,6 +27,7 @@ class Cursor:
     lacks_model: bool = False  # the logged model's files must be sent again
     store_created: int = 0  # tells the store from one that has replaced it
     former_ids: list[str] = field(default_factory=list)  # in stores that were lost
+    note_sha256: str = ""  # of the description that was sent, to tell it from a user's own
 
 
 def read(run: Run) -> Cursor:

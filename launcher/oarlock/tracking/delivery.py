@@ -17,7 +17,8 @@ from oarlock.runs import lookup, model_files, retention, snapshot
 from oarlock.runs.folder import Run
 
 from . import cursor as cursors
-from . import description, models, points, store
+from . import description, models, points, store, timeouts
+from . import note as notes
 from .cursor import Cursor, is_open
 
 __all__ = [
@@ -103,6 +104,7 @@ class Delivery:
         writing.write(run)  # by now it can name the run's id
         self._upload(_first_files(run) + _last_files(run), self._withheld())
         self._tag(description.last_tags(run))
+        self._send_note()
         self._remove_twins()
         ended = max((event["time"] for event, _ in events.read(run.events)), default=None)
         status = _STATUSES.get(run.result().status, "FAILED")
@@ -160,7 +162,8 @@ class Delivery:
         for found in self._marked(experiment):
             return str(found.info.run_id)
         started = int(datetime.fromisoformat(manifest["created"]).timestamp() * 1000)
-        created = client.create_run(experiment, started, tags, manifest["name"])
+        name = tags.pop(description.NAME_TAG, manifest["name"])
+        created = client.create_run(experiment, started, tags, name)
         return str(created.info.run_id)
 
     def _adopt(self, run_id: str, tags: dict[str, str]) -> str:
@@ -182,15 +185,28 @@ class Delivery:
                 self._client.delete_run(other.info.run_id)
 
     def _describe(self) -> None:
-        from mlflow.entities import Param
-
-        run_id = self._cursor.run_id
-        taken = self._client.get_run(run_id).data.params  # by `mlflow run`; they cannot change
-        values = {points.allowed_name(k): v for k, v in description.parameters(self._run).items()}
-        new = [Param(key, _value(one)) for key, one in values.items() if key not in taken]
-        self._client.log_batch(run_id, params=new)
+        self._send_parameters(description.parameters(self._run))
         self._tag(description.first_tags(self._run))
         self._advance(replace(self._cursor, is_described=True))
+
+    def _send_parameters(self, given: dict[str, Any]) -> None:
+        from mlflow.entities import Param
+
+        if not given:
+            return
+        run_id = self._cursor.run_id
+        taken = self._client.get_run(run_id).data.params  # by `mlflow run`; they cannot change
+        values = {points.allowed_name(key): one for key, one in given.items()}
+        new = [Param(key, _value(one)) for key, one in values.items() if key not in taken]
+        self._client.log_batch(run_id, params=new)
+
+    def _send_note(self) -> None:
+        """A description that a user has written or edited in MLflow stays."""
+        shown = self._client.get_run(self._cursor.run_id).data.tags.get(notes.TAG)
+        text = _value(notes.of(self._run))
+        if not shown or shown == text or json_sha256(shown) == self._cursor.note_sha256:
+            self._client.set_tag(self._cursor.run_id, notes.TAG, text)
+            self._advance(replace(self._cursor, note_sha256=json_sha256(text)), durable=False)
 
     def _send_points(self, log: Path, field: str) -> None:
         from mlflow.entities import Metric
@@ -199,12 +215,15 @@ class Delivery:
         for event, offset in events.read(log, getattr(cursor, field)):
             moved: dict[str, Any] = {field: offset}
             new, cursor = points.of_event(event, replace(cursor, **moved))
-            moment = int(event["time"] * 1000)
+            moment = points.time_of(event)
             metrics += [Metric(points.allowed_name(k), value, moment, n) for k, value, n in new]
             if new and event["type"] == "guard":
                 self._tag(
                     {f"oarlock.guard.{len(cursor.guards):03}.{event['code']}": event["message"]}
                 )
+            if event["type"] == "decision":
+                chosen = description.chosen_parameter(self._run, event["name"], event["value"])
+                self._send_parameters(chosen)
             if event["type"] == "trial":  # the inputs are known by now
                 self._send_datasets()
             if len(metrics) >= _POINTS_AT_ONCE:
@@ -233,7 +252,8 @@ class Delivery:
             if name in withheld:
                 continue
             folder = name.rpartition("/")[0] or None
-            self._client.log_artifact(self._cursor.run_id, str(file), folder)
+            with timeouts.for_transfer(stamp[0]):
+                self._client.log_artifact(self._cursor.run_id, str(file), folder)
             uploaded = {**self._cursor.uploaded, name: stamp}
             self._advance(replace(self._cursor, uploaded=uploaded), durable=False)
 

@@ -1,6 +1,7 @@
 """What MLflow is told about a run, besides its metrics and files."""
 
 import json
+import re
 from dataclasses import asdict
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
@@ -12,16 +13,33 @@ if TYPE_CHECKING:
     from mlflow.entities import DatasetInput
 
 RUN_DIR_TAG, STATUS_TAG = "oarlock.run_dir", "oarlock.status"
+NAME_TAG = "mlflow.runName"  # among a manifest's tags, it wins over the run's own name
 
+_CHOSEN_IF_NULL = re.compile(r"model\.base|train\.(lr|batch_size|phases\..+\.share)")
 _CONTEXTS = {"train": "training", "dev": "validation", "test": "testing"}
 _GIT_TAGS = {"commit": "commit", "branch": "branch", "repository": "repoURL", "dirty": "dirty"}
 _DIGEST_LENGTH = 32  # MLflow has room for 36
 
 
 def parameters(run: Run) -> dict[str, Any]:
+    """Without those that the run has yet to choose, since MLflow never changes a parameter."""
+    return {key: one for key, one in _settings(run).items() if not _is_undecided(key, one)}
+
+
+def chosen_parameter(run: Run, decision: str, value: Any) -> dict[str, Any]:
+    """The parameter that this decision fills in, if there is one."""
+    key, settings = "model.base" if decision == "base" else f"train.{decision}", _settings(run)
+    return {key: value} if key in settings and _is_undecided(key, settings[key]) else {}
+
+
+def _settings(run: Run) -> dict[str, Any]:
     job = run.read_job()
     settings = {**asdict(job.config), "recipe": job.config.recipe.name}
     return flatten({**settings, "decisions": asdict(job.decisions)})
+
+
+def _is_undecided(key: str, value: Any) -> bool:
+    return value is None and bool(_CHOSEN_IF_NULL.fullmatch(key))
 
 
 def first_tags(run: Run) -> dict[str, Any]:

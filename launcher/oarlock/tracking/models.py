@@ -8,10 +8,10 @@ from typing import Any
 
 from oarlock.protocol.errors import UsageError
 from oarlock.protocol.findings import error
-from oarlock.runs import lookup, model_files
+from oarlock.runs import lookup, model_files, snapshot
 from oarlock.runs.folder import Run
 
-from . import pyfunc, shared_files, store
+from . import points, pyfunc, shared_files, store, timeouts
 
 NAME = "model"
 
@@ -42,10 +42,24 @@ def log(client: Any, run: Run, run_id: str, *, again: bool = False) -> str:
             stored = f"{artifacts}/{run.model.name}"
             shared_files.link_stored(Path(folder, weights), stored, f"{place}/{weights}")
             client.log_model_artifacts(model_id, folder)
+        _log_scores(client, run, run_id, model)
         if not (found.outputs and found.outputs.model_outputs):
             client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
         client.finalize_logged_model(model_id, "READY")
     return f"{_MODELS}{model.model_id}"
+
+
+def _log_scores(client: Any, run: Run, run_id: str, model: Any) -> None:
+    """MLflow adds a model's metric to its run too, unless the run has the very same point."""
+    from mlflow.entities import Metric
+
+    known = {one.key for one in model.metrics or ()}
+    metrics = [
+        Metric(key, value, moment, step, model_id=model.model_id)
+        for (name, value, step), moment in points.of_delivered_model(run)
+        if (key := points.allowed_name(name)) not in known
+    ]
+    client.log_batch(run_id, metrics=metrics)
 
 
 def address_of(client: Any, uri: str, run: Any) -> str | None:
@@ -151,4 +165,6 @@ def _assembled(run: Run, **identity: str) -> Iterator[str]:
     parent = run.root if lookup.is_own(run) or lookup.is_copy(run) else None
     with TemporaryDirectory(dir=parent, prefix=".partial-") as folder:
         pyfunc.assemble(run, Path(folder), **identity)
-        yield folder
+        files = snapshot.stored_files(Path(folder)).values()
+        with timeouts.for_transfer(max(file.stat().st_size for file in files)):
+            yield folder

@@ -1,15 +1,19 @@
 """Turn a run's events into MLflow's metrics."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
+from oarlock.protocol import events
 from oarlock.protocol.event_types import Event, Guarded
 from oarlock.protocol.files import json_sha256
+from oarlock.runs.folder import Run
 
 from .cursor import Cursor
 
 Point = tuple[str, float, int]  # name, value, step
 
+_BEFORE = "before/"
 _LONGEST_NAME = 240
 
 
@@ -24,7 +28,7 @@ def of_event(event: Event, cursor: Cursor) -> tuple[list[Point], Cursor]:
     if event["type"] == "results":
         # One step past the last, so that MLflow's latest value is the delivered model's.
         points = [
-            (name, value, 0 if name.startswith("before/") else cursor.step + 1)
+            (name, value, 0 if name.startswith(_BEFORE) else cursor.step + 1)
             for name, value in event["values"].items()
             if name not in cursor.results
         ]
@@ -33,6 +37,20 @@ def of_event(event: Event, cursor: Cursor) -> tuple[list[Point], Cursor]:
         points = [(f"system/{name}", one, cursor.samples) for name, one in event["values"].items()]
         return points, replace(cursor, samples=cursor.samples + 1)
     return [], cursor
+
+
+def of_delivered_model(run: Run) -> Iterator[tuple[Point, int]]:
+    """Its scores, each with its time, exactly as the run's metrics have them."""
+    cursor = Cursor("", "")
+    for event, _ in events.read(run.events):
+        new, cursor = of_event(event, cursor)
+        if event["type"] == "results":
+            yield from ((one, time_of(event)) for one in new if not one[0].startswith(_BEFORE))
+
+
+def time_of(event: Event) -> int:
+    """In milliseconds."""
+    return int(event["time"] * 1000)
 
 
 def allowed_name(text: str) -> str:

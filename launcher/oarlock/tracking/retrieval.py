@@ -23,10 +23,11 @@ from oarlock.protocol.findings import error
 from oarlock.runs import lookup, model_files, snapshot
 from oarlock.runs.folder import Run
 
-from . import cursor, models, store
+from . import cursor, models, store, timeouts
 from .description import RUN_DIR_TAG, STATUS_TAG
 
 _ID = re.compile(r"[0-9a-f]{4,32}")
+_LARGE_FILE_BYTES = 500_000_000  # stands in for the size of a download, which is not known
 _FULL_ID = 32
 _FOLDER_NAME = re.compile(r"\d{8}-\d{6}-\d{6}-")
 _MOST_MATCHES = 5
@@ -148,7 +149,8 @@ def _of_model(uri: str, observer: Observer) -> Run:
 
 def _download(source: store.Store, run_id: str, name: str, folder: str) -> None:
     address = source.connect().get_run(run_id).info.artifact_uri
-    store.artifacts_at(source, address).download_artifacts(name, folder)
+    with timeouts.for_transfer(_LARGE_FILE_BYTES):
+        store.artifacts_at(source, address).download_artifacts(name, folder)
 
 
 def _stores() -> list[store.Store]:

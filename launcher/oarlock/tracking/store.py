@@ -19,6 +19,8 @@ from oarlock.protocol.errors import UsageError
 from oarlock.protocol.files import atomic_file
 from oarlock.protocol.findings import error
 
+from . import timeouts
+
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
@@ -32,8 +34,13 @@ _SILENT = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
 # Its own defaults would wait minutes on a server that is down.
-_PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
+_PATIENCE = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    timeouts.VARIABLE: str(timeouts.SMALL_CALL_SECONDS),
+}
 _CREDENTIALS = ("MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_PASSWORD")
+# Without this, MLflow opens an experiment on its traces.
+_TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 _SQLITE = "sqlite:///"
 _LONGEST_CAUSE = 300
 ADOPTION_TAG = "oarlock.started_in"
@@ -84,7 +91,7 @@ class Store:
         if (experiment := client.get_experiment_by_name(name)) is None:
             location = artifacts_folder().as_uri() if self.is_embedded else None
             try:
-                return str(client.create_experiment(name, location))
+                return str(client.create_experiment(name, location, _TRAINING))
             except MlflowException:  # another launch may have been quicker
                 if (experiment := client.get_experiment_by_name(name)) is None:
                     raise
