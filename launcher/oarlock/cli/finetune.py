@@ -11,7 +11,7 @@ import yaml
 from oarlock import launch
 from oarlock.common.redaction import without_secrets
 from oarlock.common.spelling import suggestion
-from oarlock.config.composition import Composed, compose_config
+from oarlock.config.composition import Composed, compose_config, naming_lines
 from oarlock.protocol.errors import UsageError
 from oarlock.protocol.findings import error
 from oarlock.reports.terminal import summary, text
@@ -60,7 +60,8 @@ def run(arguments: Namespace, display: Display) -> Reply:
         return _one_run(compose_config(request.overrides), request, arguments, display)
     from oarlock.sweeps import cores, planning, plugins
 
-    chosen = plugins.choose(request.overrides, request.config_dir)
+    with naming_lines(request.overrides):
+        chosen = plugins.choose(request.overrides, request.config_dir)
     if arguments.cfg == "hydra":
         return _shown([chosen.shown()], "hydra")
     request = replace(request, is_sweep=request.is_sweep or chosen.asks_for_a_sweep)

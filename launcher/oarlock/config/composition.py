@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
@@ -46,9 +47,16 @@ def compose_config(
 
     `plugins` chooses Hydra's launcher and sweeper, whose settings a preset may hold.
     """
+    with naming_lines(overrides) as sources:
+        return replace(_compose(overrides, config_dir, plugins), sources=sources)
+
+
+@contextmanager
+def naming_lines(overrides: Sequence[Override]) -> Iterator[dict[str, Source]]:
+    """An error in the block that is about a config file's setting gets its file and line."""
     sources = {one.key: one.source for one in overrides if one.source}
     try:
-        return replace(_compose(overrides, config_dir, plugins), sources=sources)
+        yield sources
     except UsageError as problem:
         raise UsageError(*(_located(one, sources) for one in problem.findings)) from None
 

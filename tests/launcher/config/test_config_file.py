@@ -200,6 +200,12 @@ def test_a_file_can_hold_a_sweep(tmp_path):
     ]
 
 
+def test_a_wrong_setting_of_hydra_s_gets_its_line():
+    file = saved(RECIPE + "hydra:\n  sweeper.trials: 3\n")
+    (fault,) = invoke("finetune", "--config", file, "--json", expect=2).json["findings"]
+    assert (fault["code"], fault["line"]) == ("unknown-key", 3)
+
+
 def test_check_and_python_read_it_too(tmp_path):
     file = saved(RECIPE + "model.base: half\ndata.path: absent\nhydra/launcher: submitit_slurm")
     (fault,) = invoke("check", "--config", file, "--json", expect=2).json["findings"]
