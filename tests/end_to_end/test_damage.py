@@ -10,7 +10,7 @@ import pytest
 
 import oarlock as api
 from oarlock.protocol.errors import OarlockError
-from oarlock.tracking import store
+from oarlock.tracking import note, store
 from tests.support import TINY
 from tests.support.command import OARLOCK, call, invoke, oarlock
 from tests.support.runs import shift_weights
@@ -31,6 +31,7 @@ def holdings(client, run_id):
     files = [sorted(one.relative_to(top) for one in top.rglob("*")) for top in folders]
     assert all(files)
     run.data.tags.pop("oarlock.run_dir")  # the fixture has moved the folder
+    run.data.tags[note.TAG] = run.data.tags[note.TAG].replace(run_id, "ID")
     times = run.info.start_time, run.info.end_time
     return run.info.status, times, run.data.params, run.data.tags, history, files
 

@@ -31,7 +31,8 @@ def reconciled(run: Run, target: store.Store, *, is_wanted: bool) -> Cursor:
     cursor = replace(cursor, is_deleted=False)
     if not cursors.is_behind(run) and _is_outdated(found, run, cursor):
         # MLflow drops the points that it has already.
-        kept = {name: getattr(cursor, name) for name in ("store_created", "former_ids", "uploaded")}
+        names = ("store_created", "former_ids", "uploaded", "note_sha256")
+        kept = {name: getattr(cursor, name) for name in names}
         had_model = bool(cursor.model_uri)
         cursor = Cursor(cursor.store, cursor.run_id, is_open=True, lacks_model=had_model, **kept)
     held = _holdings(target, found.info.artifact_uri, list(cursor.uploaded))
