@@ -56,6 +56,7 @@ def trained(tiny, points):
     ).run()
 
 
+@pytest.mark.long
 def test_the_script_answers_from_the_command_line_in_float_and_in_8_bits(trained, tmp_path):
     run, folder = trained(scripted()), tmp_path / "export"
     described = exported(run, folder, "onnx", int8="yes")

@@ -14,6 +14,7 @@ import importlib
 import json
 import locale
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
@@ -58,7 +59,7 @@ class Model:
         if unknown := sorted(settings.keys() - self.options.keys()):
             known = ", ".join(self.options) or "none"
             raise ValueError(f"this model has no option {unknown[0]}. It has: {known}")
-        texts = map(os.fspath, [inputs] if isinstance(inputs, str | Path) else inputs)
+        texts = map(str, [inputs] if isinstance(inputs, str | Path) else inputs)
         while batch := list(islice(texts, BATCH_SIZE)):
             yield from self.recipe.predict(batch, settings, Path(output or ".").absolute())
 
@@ -74,6 +75,7 @@ def load_network(file: Path, threads: int | None) -> Callable[[dict[str, Any]], 
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.x64quantprecision", "1")  # no overflow in 8 bits
     options.intra_op_num_threads = threads or 0
     session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
@@ -116,4 +118,6 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    if sys.platform != "win32":
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly under `head`
     sys.exit(main())

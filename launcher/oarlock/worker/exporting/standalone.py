@@ -17,6 +17,7 @@ import sys
 import time
 import zlib  # noqa: F401 (loaded after Paddle 2.6.2, it can crash the process)
 from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -89,19 +90,27 @@ def standardise(stem: str) -> None:
 
 
 def quantise(stem: str, calibration: str = "") -> None:
+    import onnx
     from onnxruntime import disable_telemetry_events, quantization
 
     disable_telemetry_events()
     files = f"{stem}.onnx", f"{stem}.int8.onnx"
-    # Weights get 7 bits: with 8, the sums overflow on processors that lack VNNI instructions.
-    weights = {"per_channel": True, "reduce_range": True}
     if not calibration:
-        quantization.quantize_dynamic(*files, ["MatMul", "Gather"], **weights)
+        # Weights get 7 bits, so that no sum overflows on a processor without VNNI instructions.
+        operators = ["MatMul", "Gather"]
+        quantization.quantize_dynamic(*files, operators, per_channel=True, reduce_range=True)
         return
+    # Convolutions lose too much with 7 bits, so predict.py has the runtime prevent the overflow.
     inputs = (dict(np.load(file)) for file in sorted(Path(calibration).iterdir()))
-    reader = SimpleNamespace(get_next=lambda: next(inputs, None))
+    backwards = reversed(onnx.load(files[0]).graph.node)
+    head = [node.name for node in takewhile(lambda node: node.op_type != "Conv", backwards)]
     quantization.quantize_static(
-        *files, reader, activation_type=quantization.QuantType.QUInt8, **weights
+        *files,
+        SimpleNamespace(get_next=lambda: next(inputs, None)),
+        op_types_to_quantize=["Conv", "Add", "Relu", "Clip", "MaxPool"],
+        nodes_to_exclude=head,  # it takes no time, and its outputs would be coarse
+        per_channel=True,
+        activation_type=quantization.QuantType.QUInt8,
     )
 
 
@@ -110,7 +119,7 @@ def script(export: str, folder: str) -> None:
     request = json.loads(Path(folder, "request.json").read_bytes())
     lines = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # what libraries print
-    sys.modules.update(dict.fromkeys(request["hidden"]))  # type: ignore[arg-type]
+    sys.modules.update(dict.fromkeys(request["hidden"]))
     sys.dont_write_bytecode = True
     model = runpy.run_path(f"{export}/predict.py")["load"](request["int8"], threads=1)
     started = time.process_time()
