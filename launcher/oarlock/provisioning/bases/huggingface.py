@@ -41,7 +41,7 @@ def seconds_until_allowed(headers: Mapping[str, str]) -> int:
 
 def explain(url: str, status: int | None, headers: Mapping[str, str]) -> Refusal | None:
     """Why Hugging Face refused `url`. None if only that file is missing, or if it does not say."""
-    said = {k: one.encode() for k, one in headers.items() if k.lower().startswith("x-error-")}
+    said = {k.encode(): v.encode() for k, v in headers.items() if k.lower().startswith("x-error-")}
     is_limited = status == HTTPStatus.TOO_MANY_REQUESTS
     if not (status and url.startswith(f"{ADDRESS}/") and (said or is_limited)):
         return None
