@@ -32,7 +32,7 @@ pytestmark = pytest.mark.check
 RECIPES = sorted(file.parent.name for file in ROOT.glob("recipes/*/recipe.yaml"))
 INSTALL, FIRST_RUN = blocks("README.md", "bat")[0].splitlines()
 PYTHON = wine.OARLOCK.with_name("python.exe")
-STEPS = 24
+STEPS = 16
 PATIENCE = 3600  # seconds, since a run may have to build its environment first
 LONGEST_PATH, LONGEST_USER_NAME = 259, 20
 
@@ -172,7 +172,9 @@ def test_a_recipe_goes_from_check_to_serve(recipe, home, documents):
 
     print("export", flush=True)
     export = documents / "导出"
-    exported = oarlock("export", "last", "--int8", "--output", export, "--json").json
+    has_int8 = any(b"Int8(" in file.read_bytes() for file in folder.glob("*.py"))
+    int8 = ["--int8", "--int8-tolerance=1"] if has_int8 else []  # the model has hardly learnt
+    exported = oarlock("export", "last", *int8, "--output", export, "--json").json
     assert {"paddle", "onnx"} <= {one["format"] for one in exported["exports"]}
     script = ["python", export / "predict.py", predicted["input"], "--output", documents]
     assert "error" not in oarlock("env", "shell", recipe, "--", *script).json

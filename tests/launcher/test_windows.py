@@ -4,6 +4,7 @@ import _thread
 import errno
 import io
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -182,3 +183,15 @@ def test_a_cache_that_lies_too_deep_is_named(name_length, codes, monkeypatch):
     monkeypatch.setattr(system, "longest_path", lambda: 259)
     monkeypatch.setenv("OARLOCK_CACHE", f"/C/Users/{'n' * name_length}/.cache/oarlock")
     assert [finding.code for finding in builds.if_too_deep()] == codes
+
+
+def test_no_other_code_quotes_for_a_posix_shell():
+    package = Path(quoting.__file__).parents[1]
+    sources = {file.relative_to(package).as_posix(): file for file in package.rglob("*.py")}
+    users = {
+        name
+        for name, file in sources.items()
+        if re.search(rb"shlex\.(quote|join)", file.read_bytes())
+    }
+    # The first two write for bash, and for another machine.
+    assert users == {"cli/completion/command.py", "cli/fetch/command.py", "common/quoting.py"}

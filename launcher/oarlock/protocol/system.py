@@ -181,17 +181,10 @@ def start_child(command: Sequence[str | Path], **options: Any) -> subprocess.Pop
             child.kill()
             raise
         return child
-    return subprocess.Popen(command, **child_options(), **options)
-
-
-def child_options() -> dict[str, Any]:
-    if sys.platform != "linux":
-        return {"start_new_session": True}
-    prctl = ctypes.CDLL(None).prctl  # looked up before the fork, where taking locks is safe
-    return {
-        "start_new_session": True,
-        "preexec_fn": lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL)),
-    }
+    if sys.platform == "linux":
+        prctl = ctypes.CDLL(None).prctl  # looked up before the fork, where taking locks is safe
+        options["preexec_fn"] = lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+    return subprocess.Popen(command, start_new_session=True, **options)
 
 
 def interruptibly(call: Callable[[], T]) -> T:
