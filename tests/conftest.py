@@ -30,7 +30,6 @@ LONG = {
     ],
     "recipes/fastspeech2/test_world.py": [
         "test_a_base_without_one_gets_a_vocoder_that_learns_and_travels",
-        "test_the_export_as_it_describes_itself_sounds_as_in_predict",
         "test_speed_and_pitch_change_only_themselves",
     ],
 }

@@ -23,11 +23,12 @@ from oarlock.worker import (
     note,
 )
 
-from . import audio, auditing, export_notes, views
+from . import audio, auditing, views
 from .data import features, quality
 from .data.clip import Clip
 from .data.cutting import labels as cut_labels
 from .data.dataset import Reader
+from .exporting import description
 from .model import bundle, snapshots
 from .speech import sound_files
 from .speech.options import plain_name
@@ -260,12 +261,12 @@ class FastSpeech2Task(Task[Clip]):
         return example.item.text
 
     def stand_ins(self) -> Sequence[str]:
-        return export_notes.EXAMPLES
+        return description.EXAMPLES
 
     def export(self, model_folder: Path, probes: Sequence[Any]) -> Export:
-        from . import exporting
+        from .exporting import declaration
 
-        return exporting.declare(model_folder, probes, self.context)
+        return declaration.declare(model_folder, probes, self.context)
 
 
 @contextmanager

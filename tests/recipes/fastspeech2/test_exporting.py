@@ -1,17 +1,27 @@
+import json
+import math
+import runpy
 import shutil
+import subprocess
+import sys
 
-import librosa
 import numpy as np
 import paddle
 import pytest
 import soundfile
 
-from recipes.fastspeech2 import exporting, upstream
+from recipes.fastspeech2 import upstream
+from recipes.fastspeech2.data.features import mel_extractor
+from recipes.fastspeech2.exporting import distances, networks, script
 from recipes.fastspeech2.prediction import PaddlePredictor
+from recipes.fastspeech2.speech import exported as exported_voice
+from recipes.fastspeech2.speech import griffin_lim
 from recipes.fastspeech2.speech.speaker import Speaker
-from tests.recipes.fastspeech2.test_vocoder import HIFIGAN, PWG, make
+from tests.recipes.fastspeech2.test_vocoder import AUDIO, HIFIGAN, PWG, make
+from tests.support import FASTSPEECH2, MANDARIN
 from tests.support.exports import exported, measured, session
 
+CLIP, OTHER_CLIP = (FASTSPEECH2 / f"sample/synthetic_0{n}.flac" for n in (1, 2))
 CONFORMER = {
     "encoder_type": "conformer", "use_cnn_in_conformer": True, "conformer_enc_kernel_size": 3,
     "decoder_type": "cnndecoder", "cnn_postnet_resblock_kernel_sizes": [16, 16],
@@ -23,14 +33,16 @@ def predicted(run, text, folder):
     return soundfile.read(answer["audio"], dtype="float32")[0]
 
 
-def spoken(folder, usage, voice, sound_of):
-    """The example's text, from the export alone."""
-    acoustic, row = session(folder / "fastspeech2.onnx"), usage["voices"][voice]
-    speaker = {} if row is None else {"speaker_id": [row]}
-    sentences = usage["preprocessing"]["examples"][0]["phone_ids"]
-    mels = [acoustic.run(["log_mel"], {"phone_ids": ids, **speaker})[0] for ids in sentences]
-    margin = usage["postprocessing"]["margin_samples"]
-    return np.concatenate([np.pad(sound_of(mel), margin) for mel in mels])
+def by_script(folder, *words, given=""):
+    command = [sys.executable, "-B", folder / "predict.py", *words]
+    done = subprocess.run(command, input=given.encode(), capture_output=True, check=True)
+    assert b"onnxruntime" not in done.stderr
+    return list(map(json.loads, done.stdout.splitlines()))
+
+
+def requirements(folder):
+    lines = (folder / "requirements.txt").read_text().splitlines()[1:]
+    return {line.partition("==")[0] for line in lines}
 
 
 def test_two_voices_and_hifigan_sound_as_in_predict(adapt, clips, tmp_path):
@@ -47,22 +59,78 @@ def test_two_voices_and_hifigan_sound_as_in_predict(adapt, clips, tmp_path):
     lengths = [case["shapes"]["phone_ids"][0] for case in cases]
     assert (min(lengths), max(lengths) > 190) == (1, True)
     assert {"NOTICE", "phone_id_map.txt", "speech_stats.npy"} <= described["files"].keys()
-    usage, generator = described["usage"], session(folder / "vocoder.onnx")
-    ours = spoken(folder, usage, "bob", lambda mel: generator.run(None, {"log_mel": mel})[0])
+    assert described["script"]["verified"]
+    assert not requirements(folder) & {"jieba", "librosa", "pyworld-prebuilt"}
+
+    # A program that was written for the first release gives no speed and no pitch.
+    usage, acoustic = described["usage"], session(folder / "fastspeech2.onnx")
+    assert [one.name for one in acoustic.get_inputs()] == ["phone_ids", "speaker_id"]
+    example, generator = usage["preprocessing"]["examples"][0], session(folder / "vocoder.onnx")
+    ours = []
+    for ids in example["phone_ids"]:
+        mel, _ = acoustic.run(None, {"phone_ids": ids, "speaker_id": [usage["voices"]["bob"]]})
+        (sound,) = generator.run(None, {"log_mel": mel})
+        ours += list(np.pad(sound, usage["postprocessing"]["margin_samples"]))
     run.context.options = {"voice": "bob"}
-    theirs = predicted(run, usage["preprocessing"]["examples"][0]["text"], tmp_path)
+    theirs = predicted(run, example["text"], tmp_path)
     np.testing.assert_allclose(ours, theirs, atol=2**-14)  # the file has 16 bits
     assert theirs.std() > 2**-10
+
+
+@pytest.mark.long
+def test_a_voice_with_its_own_vocoder_speaks_an_article_in_8_bits(adapt, clips, tmp_path):
+    (clips / "lexicon.txt").write_text("blorp B L UW1 P\n")
+    run, folder = adapt("starter", train={"max_steps": 1}).run(), tmp_path / "export"
+    described = exported(run, folder, int8="yes")
+    assert list(measured(described, "world")) == ["paddle", "onnx"]
+    print(json.dumps([described["script"], described["int8"]], indent=1))  # DEBUG
+    shutil.copytree(folder, "/tmp/w/scratch-voice/ex-world")  # DEBUG
+    exact, rough = described["int8"]["float"], described["int8"]["int8"]
+    assert 0 < abs(rough["score"] - exact["score"]) < script.INT8_TOLERANCE_DB
+    assert rough["bytes"] < 0.6 * exact["bytes"]
+
+    (tmp_path / "words.txt").write_text("zib Z AY1 B\r\n", "utf-16")
+    words = ["--int8", "--set", f"lexicon={tmp_path}/words.txt", "--output", tmp_path / "new/a.mp3"]
+    (answer,) = by_script(folder, "Blorp, zib.", "-", *words, given="It cost\n$5.\n\nNightglow")
+    assert answer["spoken"] == "blorp zib\nit cost five dollars\nnightglow"
+    assert list(answer["guessed"]) == ["Nightglow"]
+    assert soundfile.info(answer["audio"]).format == "MP3"
+
+    model = runpy.run_path(str(folder / "predict.py"))["load"](threads=1)
+    for options, output, said in (
+        ({"speed": "1,5"}, None, "Write speed=1.5"),
+        ({"voice": "nobody"}, None, "It was tuned on: my_voice"),
+        ({}, answer["audio"], "a.mp3 cannot be written: File exists"),
+    ):
+        with pytest.raises(ValueError, match=said):
+            list(model.predict(["Go."], options, output))
+
+
+@pytest.mark.long
+def test_a_mandarin_voice_speaks_through_griffin_lim(adapt, mandarin, tmp_path):
+    data = mandarin("characters.txt", "mixed.txt", first=6)
+    settings = {"task": {"vocoder": "griffin-lim"}, "train": {"max_steps": 1}}
+    run, folder = adapt(MANDARIN / "base", {"train": data}, **settings).run(), tmp_path / "export"
+    described = exported(run, folder, "onnx")
+    print(json.dumps(described["script"], indent=1))  # DEBUG
+    shutil.copytree(folder, "/tmp/w/scratch-voice/ex-zh")  # DEBUG
+    cases = {one["name"] for one in described["script"]["cases"]}
+    assert {"Mandarin numbers", "English numbers", "both languages"} <= cases
+    assert {"jieba", "librosa"} <= requirements(folder)
+    copies = folder / "recipe_fastspeech2/text/copies"
+    assert "Apache License" in (copies / "paddlespeech/LICENSE").read_text()
 
 
 @pytest.mark.long
 def test_a_conformer_of_one_voice_with_parallel_wavegan(adapt, make_bundle, tmp_path):
     task = {"vocoder": str(make(tmp_path / "pwg", PWG)), "spoken_clips": 0}
     run = adapt(make_bundle((), **CONFORMER), task=task, train={"max_steps": 1}).run()
-    networks = exported(run, tmp_path / "export")["networks"]
-    inputs = {name: [one["name"] for one in each["inputs"]] for name, each in networks.items()}
+    described = exported(run, tmp_path / "export")
+    each = described["networks"]
+    inputs = {name: [one["name"] for one in each[name]["inputs"]] for name in each}
     assert inputs == {"fastspeech2": ["phone_ids"], "vocoder": ["log_mel", "noise"]}
-    assert [list(each["formats"]) for each in networks.values()] == [["paddle", "onnx"]] * 2
+    assert [list(one["formats"]) for one in each.values()] == [["paddle", "onnx"]] * 2
+    assert described["script"]["verified"]
 
 
 @pytest.fixture
@@ -71,27 +139,59 @@ def starter(adapt):
     return run, PaddlePredictor(run.context.run.model, run.context)
 
 
-def test_griffin_lim_as_the_export_describes_it_sounds_as_in_predict(starter, tmp_path):
-    run, narrator = starter
+def test_stand_ins_serve_if_no_input_can_be_said_and_the_hard_texts_can(starter):
+    run, predictor = starter
     export = run.task.export(run.context.run.model, ["今天"])
     assert "can say none" in run.finding("stand-in-inputs").message
-    audio, after = export.usage["audio"], export.usage["postprocessing"]
-    filters = librosa.filters.mel(
-        sr=audio["fs"], **{name: audio[name] for name in ("n_fft", "n_mels", "fmin", "fmax")}
-    )
-    speaker = Speaker(narrator.speech_model, *narrator.bundle.voices.values())
-    (phones,) = speaker.sentences("Fine.")
-    sound = librosa.griffinlim(
-        np.maximum(
-            np.linalg.pinv(filters) @ 10 ** speaker.mel(speaker.model.phone_set.ids(phones)).T, 0
-        ),
-        n_iter=after["iterations"],
-        hop_length=audio["n_shift"],
-        random_state=0,
-        **{name: audio[name] for name in ("win_length", "n_fft", "window")},
-    )
-    theirs = predicted(run, "Fine.", tmp_path)
-    np.testing.assert_allclose(np.pad(sound, after["margin_samples"]), theirs, atol=2**-14)
+    speaker = Speaker(predictor.speech_model, None)
+    lengths = [len(one) for one in speaker.sentences(export.script.cases["English paragraphs"])]
+    assert max(lengths) >= 200  # so that it has to be cut
+
+
+def test_griffin_lim_inverts_paddlespeech_s_filters():
+    np.testing.assert_array_equal(griffin_lim.filters(AUDIO), mel_extractor(AUDIO).mel_filter)
+
+
+def test_sounds_differ_by_their_loudness_and_length_but_not_by_one_rounded_frame(tmp_path):
+    samples, rate = soundfile.read(CLIP)
+    middle, hop = len(samples) // 2, AUDIO.n_shift
+
+    def distance(changed):
+        soundfile.write(tmp_path / "a.wav", changed, rate)
+        return distances.between_sounds(CLIP, tmp_path / "a.wav", AUDIO)
+
+    longer = np.concatenate([samples[:middle], samples[middle - hop :]])
+    assert distance(samples) == 0 < distance(longer) < script.TOLERANCE_DB
+    for wrong in (samples * 0.9, longer * 0.9, np.roll(samples, hop), samples[::-1]):
+        assert distance(wrong) > script.TOLERANCE_DB
+    assert distance(samples[: -3 * hop]) == math.inf
+
+
+def test_the_distance_to_a_recording_grows_with_noise_and_not_with_pauses(tmp_path):
+    samples, rate = soundfile.read(CLIP)
+
+    def distance(changed):
+        soundfile.write(tmp_path / "a.wav", changed, rate)
+        return distances.to_recording(tmp_path / "a.wav", CLIP, AUDIO).mean()
+
+    noisy = np.random.default_rng(0).normal(samples, 0.03 * samples.std())
+    late, other = np.pad(samples, 12 * AUDIO.n_shift), soundfile.read(OTHER_CLIP)[0]
+    assert distance(late) < script.INT8_TOLERANCE_DB < distance(noisy) < distance(other)
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("boat B OW1 T\nship SH IX P".encode("utf-8-sig"), r'words.txt:2: ship: "IX" is no'),
+        ("重庆 chong2 qing4".encode("gbk"), "Save it as UTF-8"),
+        (None, "cannot be read: No such file"),
+    ],
+)
+def test_an_export_says_what_is_wrong_with_a_lexicon(tmp_path, content, said):
+    if content:
+        (tmp_path / "words.txt").write_bytes(content)
+    with pytest.raises(ValueError, match=said):
+        exported_voice.read_lexicon(str(tmp_path / "words.txt"))
 
 
 def test_a_duration_of_half_a_frame_is_not_verified_on(starter):
@@ -101,7 +201,7 @@ def test_a_duration_of_half_a_frame_is_not_verified_on(starter):
     last.weight.set_value(last.weight * 0)
     for frames, kept in ((4.4, ids), (4.5, ids[:1])):
         last.bias.set_value(np.log(np.float32([frames + 1])))
-        assert exporting._clear_of_halves(narrator.model, speaker, ids) == kept
+        assert networks._clear_of_halves(narrator.model, speaker, ids) == kept
 
 
 def test_paddlespeech_s_own_code_makes_no_graph_and_is_put_back(starter, tmp_path, monkeypatch):

@@ -15,9 +15,8 @@ from recipes.fastspeech2.model import listening, snapshots
 from recipes.fastspeech2.model.own_vocoder import FILE
 from recipes.fastspeech2.speech.world import synthesise
 from tests.recipes.fastspeech2.aligning import aligner
-from tests.recipes.fastspeech2.test_exporting import predicted, spoken
+from tests.recipes.fastspeech2.test_exporting import predicted
 from tests.support import FASTSPEECH2, MANDARIN, STARTER
-from tests.support.exports import exported, measured, session
 
 CLIP = FASTSPEECH2 / "sample/synthetic_01.flac"
 TEXT = "The little boat drifted past the old stone bridge."
@@ -89,28 +88,6 @@ def test_a_base_below_16_khz_keeps_griffin_lim(adapt, make_bundle):
     with pytest.raises(Refused):
         run.run(last="check")
     assert "16000 Hz" in run.finding("vocoder-mismatch").message
-
-
-def test_the_export_as_it_describes_itself_sounds_as_in_predict(adapt, tmp_path):
-    run, folder = adapt("starter", train={"max_steps": 1}).run(), tmp_path / "export"
-    described = exported(run, folder)
-    assert list(measured(described, "world")) == ["paddle", "onnx"]
-    usage, network = described["usage"], session(folder / "world.onnx")
-    rate, after = usage["audio"]["fs"], usage["postprocessing"]
-
-    def sound_of(mel):
-        f0, voicing, envelope, noise = map(np.float64, network.run(None, {"log_mel": mel}))
-        return pyworld.synthesize(
-            np.where(voicing > 0, f0, 0),
-            pyworld.decode_spectral_envelope(envelope, rate, after["fft_size"]),
-            pyworld.decode_aperiodicity(noise, rate, after["fft_size"]),
-            rate,
-            after["step_ms"],
-        )
-
-    ours = spoken(folder, usage, "my_voice", sound_of)
-    theirs = predicted(run, usage["preprocessing"]["examples"][0]["text"], tmp_path)
-    assert np.corrcoef(ours, theirs)[0, 1] > 0.98
 
 
 @pytest.mark.parametrize(("vocoder", "tolerance"), [("world", 0.03), ("griffin-lim", 0.1)])

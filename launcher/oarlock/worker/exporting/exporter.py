@@ -87,7 +87,7 @@ class Exporter:
             self._context.activity(f"converting {network.name}")
             try:
                 graphs.to_onnx(stem := self._folder / network.name)
-                self._verify("onnx", network, [graphs.standardise(stem)])
+                self._verify("onnx", network, [graphs.standardise(stem, network.optional_inputs)])
             except Unusable as reason:
                 fix = "Use the export in Paddle's format, which `--format paddle` writes alone."
                 if self._wanted.formats or self._wanted.int8:
@@ -135,6 +135,7 @@ class Exporter:
             "entry": entry,
             "options": dict(recipe.predict_options),
             "suffixes": list(recipe.predict_files),
+            "documents": list(recipe.predict_documents),
             "verified": False,
         }
         self._describe()
@@ -190,6 +191,7 @@ class Exporter:
     def _described(self, network: Network) -> dict[str, Any]:
         return {
             "inputs": [_described(*one) for one in network.inputs.items()],
+            "optional_inputs": list(network.optional_inputs),
             "outputs": [_described(*one) for one in network.outputs.items()],
             "formats": self._verified[network.name],
         }

@@ -40,6 +40,8 @@ def write(network: Network, folder: Path, scratch: Path) -> list[Path]:
         InputSpec([None if isinstance(n, str) else n for n in one.dimensions], one.dtype, name)
         for name, one in network.inputs.items()
     ]
+    for name in network.optional_inputs:  # `standardise` finds them by these names
+        getattr(network.layer, name).name = name
     stem = folder / network.name
     try:
         with network.tracing(), upstream.tracing(network.layer, scratch), warnings.catch_warnings():
@@ -96,12 +98,12 @@ def to_onnx(stem: Path) -> Path:
     return file
 
 
-def standardise(stem: Path) -> Path:
+def standardise(stem: Path, optional_inputs: Sequence[str] = ()) -> Path:
     """Store an ONNX file's weights where standard tools look for them.
 
     paddle2onnx writes each as a Constant node, which quantisers pass over.
     """
-    plain, said = Path(f"{stem}.plain.onnx"), _run_standalone("standardise", stem)
+    plain, said = Path(f"{stem}.plain.onnx"), _run_standalone("standardise", stem, *optional_inputs)
     if not plain.is_file():
         raise Unusable(f"the onnx export of {stem.name} cannot be loaded\n{said}")
     move(plain, file := Path(f"{stem}.onnx"))

@@ -44,6 +44,7 @@ class Model:
         self.recipe = load_recipe(FOLDER, export["usage"], networks)
         self.options: dict[str, str] = export["script"]["options"]  # each with its description
         self.suffixes: list[str] = export["script"]["suffixes"]  # of its inputs, if they are files
+        self.documents: list[str] = export["script"]["documents"]  # such as .wav, for its output
 
     def predict(
         self,
@@ -59,9 +60,16 @@ class Model:
         if unknown := sorted(settings.keys() - self.options.keys()):
             known = ", ".join(self.options) or "none"
             raise ValueError(f"this model has no option {unknown[0]}. It has: {known}")
-        texts = map(str, [inputs] if isinstance(inputs, str | Path) else inputs)
+        texts: Iterator[str] = map(str, [inputs] if isinstance(inputs, str | Path) else inputs)
+        if self.is_document(output):
+            texts = iter(["\n\n".join(texts)])
         while batch := list(islice(texts, BATCH_SIZE)):
             yield from self.recipe.predict(batch, settings, Path(output or ".").absolute())
+
+    def is_document(self, output: str | Path | None) -> bool:
+        """Whether `output` names one file to make of all the inputs, and not a folder."""
+        path = Path(output or ".")
+        return path.suffix.lower() in self.documents and not path.is_dir()
 
 
 def load(int8: bool = False, threads: int | None = None) -> Model:
@@ -77,14 +85,17 @@ def load_network(file: Path, threads: int | None) -> Callable[[dict[str, Any]], 
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.x64quantprecision", "1")  # no overflow in 8 bits
     options.intra_op_num_threads = threads or 0
+    options.log_severity_level = 3  # else it warns of each optional input
     session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
 
 
-def read_inputs(words: Iterable[str], suffixes: list[str]) -> Iterator[str]:
+def read_inputs(words: Iterable[str], suffixes: list[str], is_document: bool) -> Iterator[str]:
     for word in words:
-        if word == "-":
+        if word == "-" and is_document:  # its paragraphs may be wrapped
+            yield sys.stdin.buffer.read().decode("utf-8-sig")
+        elif word == "-":
             lines = (line.decode("utf-8-sig").rstrip("\r\n") for line in sys.stdin.buffer)
             yield from filter(str.strip, lines)
         elif suffixes and os.path.isdir(word):  # noqa: PTH112
@@ -107,7 +118,7 @@ def main() -> int:
     status = 0
     try:
         model = load(arguments.int8)
-        inputs = read_inputs(arguments.inputs, model.suffixes)
+        inputs = read_inputs(arguments.inputs, model.suffixes, model.is_document(arguments.output))
         for answer in model.predict(inputs, options, arguments.output):
             line = json.dumps(answer, ensure_ascii=False) + "\n"
             sys.stdout.buffer.write(line.encode("utf-8", "backslashreplace"))

@@ -27,12 +27,15 @@ def write(script: Script, recipe: str, folder: Path) -> str:
         copy = package / module.relative_to(root)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(module, copy)
+    for name, content in script.files.items():
+        (copy := package / name).parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(content.read_bytes() if isinstance(content, Path) else content.encode())
     # The recipe's own sets up the worker.
     write_text(package / "__init__.py", f'"""The modules of the recipe that {SCRIPT} uses."""\n')
     shutil.copyfile(Path(__file__).with_name(SCRIPT), folder / SCRIPT)
     python = ".".join(platform.python_version_tuple()[:2])
     lines = [f"# {SCRIPT} was verified with these versions, on Python {python}."]
-    lines += map(_pinned, requirements(script))
+    lines += filter(None, (script.substitutes.get(n, _pinned(n)) for n in requirements(script)))
     write_text(folder / REQUIREMENTS, "\n".join(lines) + "\n")
     path = entry.relative_to(root).with_suffix("").parts
     return f"{'.'.join([package.name, *path])}:{script.load.__name__}"

@@ -4,7 +4,7 @@ It imports nothing of Oarlock's or of a recipe's, so no patch or model code can 
 It is also where paddle2onnx runs, which aborts its process on what it cannot convert.
 
     standalone.py convert STEM OPSET
-    standalone.py standardise STEM           writes STEM.plain.onnx
+    standalone.py standardise STEM [NAME...] writes STEM.plain.onnx
     standalone.py quantise STEM [FOLDER]     writes STEM.int8.onnx, calibrated on FOLDER/*.npz
     standalone.py paddle|onnx STEM FOLDER    answers each FOLDER/N.in.npz with N.out.npz or N.error
     standalone.py script EXPORT FOLDER       has EXPORT/predict.py answer FOLDER/request.json
@@ -78,9 +78,27 @@ def convert(stem: str, opset: str) -> None:
     )
 
 
-def standardise(stem: str) -> None:
+def _make_optional_inputs(file: str, names: tuple[str, ...]) -> None:
+    """In ONNX, an input that is also an initializer may be left out."""
+    import onnx
+
+    model = onnx.load(file)
+    for name in names:
+        (constant,) = (node for node in model.graph.node if node.output[:1] == [name])
+        default = model.graph.initializer.add()
+        default.CopyFrom(constant.attribute[0].t)
+        default.name = name
+        declared = onnx.helper.make_tensor_value_info(name, default.data_type, default.dims)
+        model.graph.input.append(declared)
+        model.graph.node.remove(constant)
+    onnx.save(model, file)
+
+
+def standardise(stem: str, *optional_inputs: str) -> None:
     import onnxruntime
 
+    if optional_inputs:
+        _make_optional_inputs(f"{stem}.onnx", optional_inputs)
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     # This level uses only standard operators, whatever the processor.

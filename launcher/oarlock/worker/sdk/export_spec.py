@@ -36,6 +36,8 @@ class Network:
     # How `--int8` quantises it. "dynamic" takes matrix products and embeddings. "static" takes
     # convolutions, and measures their ranges on training examples. None leaves it in float.
     quantisation: Literal["dynamic", "static"] | None = "dynamic"
+    # The layer's buffers that a caller of the ONNX file may also give, as inputs of these names.
+    optional_inputs: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,10 @@ class Script:
     difference: Callable[[Prediction, Prediction], float] | None = None
     tolerance: float = 1e-3
     int8: Int8 | None = None  # without it, `--int8` is refused
+    # What those modules read, by its path in their package: a file to copy, or a text.
+    files: Mapping[str, Path | str] = field(default_factory=dict)
+    # For a package of `requirements`, the line that requirements.txt has instead; "" for none.
+    substitutes: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

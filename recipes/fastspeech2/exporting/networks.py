@@ -1,53 +1,38 @@
 """The voice as a network from phones to a spectrogram, and its vocoder from that to sound."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain, cycle, islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from oarlock.worker import Array, Context, Export, Field, Network, Tensors, warning
+from oarlock.worker import Array, Field, Network, Tensors
 
-from . import export_notes, upstream
-from .data import world
-from .model.synthesis import Acoustic, generator
-from .model.vocoder import Vocoder
-from .model.world_net import WorldNet
-from .prediction import PaddlePredictor
-from .speech.speaker import ACOUSTIC, VOCODER, WORLD, Speaker, noise
-from .text import script
-from .text.faults import BadInput
-from .text.phones import SHORT_PAUSE
+from .. import upstream
+from ..data import world
+from ..model.synthesis import Acoustic, generator
+from ..model.vocoder import Vocoder
+from ..model.world_net import WorldNet
+from ..prediction import PaddlePredictor
+from ..speech.speaker import ACOUSTIC, VOCODER, WORLD, Speaker, noise
+from ..text import script
+from ..text.phones import SHORT_PAUSE
+from . import products
 
 _NEAR_A_HALF = 2e-4  # frames
 _VOCODER_FRAMES = (1, 23, 120)  # a full-size one takes seconds for each hundred
 
 
-def declare(folder: Path, texts: Sequence[str], context: Context) -> Export:
-    predictor = PaddlePredictor(folder, context)
-    model, tuned, vocoder = predictor.speech_model, predictor.bundle, predictor.vocoder
-    first = Speaker(model, next(iter(model.voices.values())))
-    sentences = _sentences(first, texts)
-    if not sentences:  # a user's alignments may spell texts that the front end cannot
-        message = "the front end can say none of the inputs, so the export is verified on stand-ins"
-        context.report(warning("stand-in-inputs", message))
-        sentences = _sentences(first, export_notes.EXAMPLES)
-    networks = [_acoustic(predictor, sentences)]
+def declare(
+    predictor: PaddlePredictor, first: Speaker, sentences: list[list[int]]
+) -> list[Network]:
+    networks, vocoder = [_acoustic(predictor, sentences)], predictor.vocoder
     if isinstance(vocoder, WorldNet):
         networks.append(_world(vocoder, first.mel(sentences[0])))
     elif vocoder:
-        networks.append(_vocoder(vocoder, first.mel(sentences[0]), tuned.audio.n_shift))
-    return Export(predictor.model, networks, export_notes.files(tuned), export_notes.of(first))
-
-
-def _sentences(speaker: Speaker, texts: Sequence[str]) -> list[list[int]]:
-    sentences = []
-    for text in texts:
-        with suppress(BadInput):
-            sentences.append(speaker.model.phone_set.ids(chain(*speaker.sentences(text))))
-    return [one[: script.LONGEST_PHONES] for one in sentences]
+        networks.append(_vocoder(vocoder, first.mel(sentences[0]), first.model.audio.n_shift))
+    return networks
 
 
 def _acoustic(predictor: PaddlePredictor, sentences: list[list[int]]) -> Network:
@@ -59,7 +44,9 @@ def _acoustic(predictor: PaddlePredictor, sentences: list[list[int]]) -> Network
 
     @contextmanager
     def tracing() -> Iterator[None]:
-        with upstream.traceable(predictor.model), layer.controlled():
+        # The predictors and the postnet are small, and stay convolutions, so they stay exact.
+        large = products.in_place_of_convolutions(layer.model.encoder, layer.model.decoder)
+        with upstream.traceable(layer.model), layer.controlled(), large:
             yield
 
     return Network(
@@ -73,6 +60,7 @@ def _acoustic(predictor: PaddlePredictor, sentences: list[list[int]]) -> Network
         name=ACOUSTIC,
         reference=predictor.speech_model.acoustic,
         tracing=tracing,
+        optional_inputs=("speed", "pitch"),
     )
 
 
@@ -127,6 +115,7 @@ def _world(net: WorldNet, spoken: Array) -> Network:
         },
         cases=_mel_cases(spoken),
         name=WORLD,
+        quantisation=None,
     )
 
 
@@ -142,4 +131,5 @@ def _vocoder(vocoder: Vocoder, spoken: Array, hop: int) -> Network:
         outputs={"sound": Field("float32", ("samples",))},
         cases=cases,
         name=VOCODER,
+        quantisation=None,
     )
