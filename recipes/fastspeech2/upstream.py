@@ -62,7 +62,8 @@ def traceable(model: Any) -> Iterator[None]:
 
     `masked_fill` compares sizes that a graph does not know yet, and fails. The length regulator
     fills a matrix in a loop over the phones, and the positions' table is filled by slices. A
-    conformer's stored table makes Paddle Inference crash as it loads the graph.
+    conformer's stored table makes Paddle Inference crash as it loads the graph. Layers keep their
+    last attention and table, which would be saved with the weights, and may be five times as large.
     """
     import paddle
     from paddlespeech.t2s.modules.predictor import duration_predictor, variance_predictor
@@ -93,6 +94,10 @@ def traceable(model: Any) -> Iterator[None]:
     width = model.duration_predictor.conv[0][0].weight.shape[1]
     exponents = paddle.arange(0, width, 2, "float32") * -(math.log(10000.0) / width)
     rates = paddle.exp(exponents).reshape([1, -1, 1]).numpy()
+    for layer in model.sublayers():
+        for name in layer._buffers.keys() & {"attn", "pe"}:
+            delattr(layer, name)
+            setattr(layer, name, None)
     with ExitStack() as stack:
         for owner, name, function in (
             (attention, "masked_fill", masked_fill),

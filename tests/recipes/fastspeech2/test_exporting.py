@@ -60,6 +60,8 @@ def test_two_voices_and_hifigan_sound_as_in_predict(adapt, clips, tmp_path):
     assert (min(lengths), max(lengths) > 190) == (1, True)
     assert {"NOTICE", "phone_id_map.txt", "speech_stats.npy"} <= described["files"].keys()
     assert described["script"]["verified"]
+    sizes = [(folder / f"fastspeech2.{one}").stat().st_size for one in ("pdiparams", "onnx")]
+    assert sizes[0] == pytest.approx(sizes[1], rel=0.05)
     assert not requirements(folder) & {"jieba", "librosa", "pyworld-prebuilt"}
 
     # A program that was written for the first release gives no speed and no pitch.
@@ -176,7 +178,7 @@ def test_the_distance_to_a_recording_grows_with_noise_and_not_with_pauses(tmp_pa
 
     noisy = np.random.default_rng(0).normal(samples, 0.03 * samples.std())
     late, other = np.pad(samples, 12 * AUDIO.n_shift), soundfile.read(OTHER_CLIP)[0]
-    assert distance(late) < script.INT8_TOLERANCE_DB < distance(noisy) < distance(other)
+    assert distance(samples) == 0 <= 3 * distance(late) < distance(noisy) < distance(other)
 
 
 @pytest.mark.parametrize(
