@@ -32,6 +32,9 @@ class ExportedVoice(SpeechPredictor):
             in_order.get(VOCODER),
             usage["takes_noise"],
         )
+        # This loads the dictionaries and the synthesiser, so that the first text does not wait.
+        first = options.speaker(self.model, {}, read_lexicon)
+        next(first.say(first.sentences("1")))
 
     def predict(
         self, texts: Sequence[str], settings: Mapping[str, str], output: Path

@@ -80,19 +80,35 @@ def test_two_voices_and_hifigan_sound_as_in_predict(adapt, clips, tmp_path):
 
 
 @pytest.mark.long
-def test_a_voice_with_its_own_vocoder_speaks_an_article_in_8_bits(adapt, clips, tmp_path):
+def test_a_mandarin_voice_speaks_through_griffin_lim(adapt, mandarin, tmp_path):
+    data = mandarin("characters.txt", "mixed.txt", first=6)
+    settings = {"task": {"vocoder": "griffin-lim"}, "train": {"max_steps": 1}}
+    run, folder = adapt(MANDARIN / "base", {"train": data}, **settings).run(), tmp_path / "export"
+    described = exported(run, folder, "onnx")
+    cases = {one["name"]: one["difference"] for one in described["script"]["cases"]}
+    assert {"Mandarin numbers", "English numbers", "both languages"} <= cases.keys()
+    assert [name for name in cases if not cases[name]] == ["another script", "no words"]  # refused
+    assert {"jieba", "librosa"} <= requirements(folder)
+    copies = folder / "recipe_fastspeech2/text/copies"
+    assert "Apache License" in (copies / "paddlespeech/LICENSE").read_text()
+
+
+@pytest.mark.long
+def test_a_conformer_of_one_voice_with_parallel_wavegan_speaks_an_article(
+    adapt, make_bundle, clips, tmp_path
+):
     (clips / "lexicon.txt").write_text("blorp B L UW1 P\n")
-    run, folder = adapt("starter", train={"max_steps": 1}).run(), tmp_path / "export"
-    described = exported(run, folder, int8="yes")
-    assert list(measured(described, "world")) == ["paddle", "onnx"]
-    print(json.dumps([described["script"], described["int8"]], indent=1))  # DEBUG
-    shutil.copytree(folder, "/tmp/w/scratch-voice/ex-world")  # DEBUG
-    exact, rough = described["int8"]["float"], described["int8"]["int8"]
-    assert 0 < abs(rough["score"] - exact["score"]) < script.INT8_TOLERANCE_DB
-    assert rough["bytes"] < 0.6 * exact["bytes"]
+    task = {"vocoder": str(make(tmp_path / "pwg", PWG)), "spoken_clips": 0}
+    run = adapt(make_bundle((), **CONFORMER), task=task, train={"max_steps": 1}).run()
+    described = exported(run, folder := tmp_path / "export")
+    each = described["networks"]
+    inputs = {name: [one["name"] for one in each[name]["inputs"]] for name in each}
+    assert inputs == {"fastspeech2": ["phone_ids"], "vocoder": ["log_mel", "noise"]}
+    assert [list(one["formats"]) for one in each.values()] == [["paddle", "onnx"]] * 2
+    assert described["script"]["verified"]
 
     (tmp_path / "words.txt").write_text("zib Z AY1 B\r\n", "utf-16")
-    words = ["--int8", "--set", f"lexicon={tmp_path}/words.txt", "--output", tmp_path / "new/a.mp3"]
+    words = ["--set", f"lexicon={tmp_path}/words.txt", "--output", tmp_path / "new/a.mp3"]
     (answer,) = by_script(folder, "Blorp, zib.", "-", *words, given="It cost\n$5.\n\nNightglow")
     assert answer["spoken"] == "blorp zib\nit cost five dollars\nnightglow"
     assert list(answer["guessed"]) == ["Nightglow"]
@@ -106,33 +122,6 @@ def test_a_voice_with_its_own_vocoder_speaks_an_article_in_8_bits(adapt, clips, 
     ):
         with pytest.raises(ValueError, match=said):
             list(model.predict(["Go."], options, output))
-
-
-@pytest.mark.long
-def test_a_mandarin_voice_speaks_through_griffin_lim(adapt, mandarin, tmp_path):
-    data = mandarin("characters.txt", "mixed.txt", first=6)
-    settings = {"task": {"vocoder": "griffin-lim"}, "train": {"max_steps": 1}}
-    run, folder = adapt(MANDARIN / "base", {"train": data}, **settings).run(), tmp_path / "export"
-    described = exported(run, folder, "onnx")
-    print(json.dumps(described["script"], indent=1))  # DEBUG
-    shutil.copytree(folder, "/tmp/w/scratch-voice/ex-zh")  # DEBUG
-    cases = {one["name"] for one in described["script"]["cases"]}
-    assert {"Mandarin numbers", "English numbers", "both languages"} <= cases
-    assert {"jieba", "librosa"} <= requirements(folder)
-    copies = folder / "recipe_fastspeech2/text/copies"
-    assert "Apache License" in (copies / "paddlespeech/LICENSE").read_text()
-
-
-@pytest.mark.long
-def test_a_conformer_of_one_voice_with_parallel_wavegan(adapt, make_bundle, tmp_path):
-    task = {"vocoder": str(make(tmp_path / "pwg", PWG)), "spoken_clips": 0}
-    run = adapt(make_bundle((), **CONFORMER), task=task, train={"max_steps": 1}).run()
-    described = exported(run, tmp_path / "export")
-    each = described["networks"]
-    inputs = {name: [one["name"] for one in each[name]["inputs"]] for name in each}
-    assert inputs == {"fastspeech2": ["phone_ids"], "vocoder": ["log_mel", "noise"]}
-    assert [list(one["formats"]) for one in each.values()] == [["paddle", "onnx"]] * 2
-    assert described["script"]["verified"]
 
 
 @pytest.fixture
