@@ -24,6 +24,7 @@ TEXTS = (
     "Zoë👍 wants 1,250 bowls (№20240317) in 北京 on 03/12!",
     "We will bring onion bread to Lisbon on Friday, and then go home. " * 40,
 )
+SENTENCES = ("Zorbury paid $1,250 on 03/12 🎉.", "# Today\n\nWe read it. Go!", "在北京")
 IMAGES = ("turned 图.jpg", "clear.png", "photos", "absent.jpg")
 
 
@@ -35,11 +36,20 @@ class Case:
     key: str  # that each good answer has, with a value
     option: str = ""
     int8: bool = True
+    int8_share: float = 0.3  # of the float model's bytes, at most
 
 
 CASES = [
     Case("ernie_ner", "train.epochs=2", TEXTS, "entities", "threshold=0.3"),
     Case("hub_image", "train.max_steps=42", IMAGES, "label"),
+    Case(
+        "fastspeech2",
+        "data.path=voice model.base=starter train.max_steps=1 task.spoken_clips=0",
+        SENTENCES,
+        "guessed",
+        "speed=1.2",
+        int8_share=0.5,
+    ),
 ]
 
 
@@ -60,6 +70,17 @@ def images():
         picture.save(IMAGES[1])
 
 
+@pytest.fixture(autouse=True)
+def voice():
+    """The sample's first clips."""
+    sample = ROOT / "recipes/fastspeech2/sample"
+    rows = (sample / "labels.txt").read_text().splitlines(keepends=True)[:6]
+    Path("voice").mkdir()
+    Path("voice/labels.txt").write_text("".join(rows))
+    for row in rows:
+        shutil.copy(sample / f"{row.partition('|')[0]}.flac", "voice")
+
+
 def answers_in(out):
     return [json.loads(line) for line in out.splitlines()]
 
@@ -77,11 +98,15 @@ def assert_alike(actual, expected):
 
 
 def assert_same_sound(*files):
-    def samples(file):
-        with wave.open(file) as sound:
-            return np.frombuffer(sound.readframes(sound.getnframes()), np.int16).astype(float)
+    """By their spectra: a last bit of difference in the pitch moves a voice's pulses."""
 
-    actual, expected = map(samples, files)
+    def spectra(file):
+        with wave.open(file) as sound:
+            samples = np.frombuffer(sound.readframes(sound.getnframes()), np.int16)
+        frames = np.lib.stride_tricks.sliding_window_view(samples, 1024)[::256]
+        return np.abs(np.fft.rfft(frames * np.hanning(1024)))
+
+    actual, expected = map(spectra, files)
     assert np.linalg.norm(actual - expected) < 0.01 * np.linalg.norm(expected)
 
 
@@ -113,6 +138,6 @@ def test_predict_py_answers_as_oarlock_predict_does(case):
     assert (len(expected), bool(expected[0][case.key])) == (len(case.inputs), True)
     if case.int8:
         figures = described["int8"]
-        assert figures["int8"]["bytes"] < 0.3 * figures["float"]["bytes"]
+        assert figures["int8"]["bytes"] < case.int8_share * figures["float"]["bytes"]
         (small,) = answers_in(call(python, export / "predict.py", words[0], "--int8").out)
         assert small.keys() == expected[0].keys()
