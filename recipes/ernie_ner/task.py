@@ -26,6 +26,7 @@ from oarlock.worker import (
     ernie,
     error,
     file_sha256,
+    language_of,
     load_weights,
     note,
     read_json,
@@ -48,9 +49,6 @@ from .text.words import word_offsets
 if TYPE_CHECKING:
     from .model.tagger import Tagger
 
-# Narrow models learn best at higher rates: this gives 2e-4 at a width of 384, and 5e-5 at 768.
-_RATE_TIMES_WIDTH_SQUARED = 2e-4 * 384**2
-_HIGHEST_RATE = 3e-4
 _PROBED_TOKENS = 512
 
 
@@ -111,7 +109,7 @@ class ErnieNerTask(Task[Any]):
         return dataset.summary(items)
 
     def language(self, items: Sequence[Sentence]) -> str:
-        return dataset.language(items)
+        return language_of(token for item in items for token in item.tokens)
 
     def check_base(self, base: Base) -> tuple[Sequence[Path], Sequence[str]]:
         found = checkpoint.read(base.name, Path(base.path), self.context.report)
@@ -160,9 +158,7 @@ class ErnieNerTask(Task[Any]):
         return Start(self.model)
 
     def default_lr(self) -> float:
-        return min(
-            _HIGHEST_RATE, _RATE_TIMES_WIDTH_SQUARED / int(self.model.config.hidden_size) ** 2
-        )
+        return ernie.default_lr(self.model)
 
     def training_parts(self, item: Pieces) -> Sequence[Pieces]:
         labels = word_pieces.piece_labels(item.encoded, item.spans, self.types)

@@ -1,7 +1,6 @@
 """The hub_image recipe. Modules that import Paddle are imported where they are first needed."""
 
 import random
-from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby, islice
@@ -16,27 +15,26 @@ from oarlock.worker import (
     BadRecord,
     Base,
     BatchSpec,
-    ClassBalance,
     Context,
     Example,
     Export,
     Field,
+    GalleryView,
     Keyed,
     Preview,
     Snapshot,
     Start,
     Suspect,
-    Task,
     Tensors,
     file_sha256,
     json_sha256,
     load_weights,
     warning,
-    write_json,
 )
+from oarlock.worker.classification import ClassificationTask, Classified, unused_labels
 
-from . import auditing, scoring, views
-from .data import dataset, review
+from . import auditing, views
+from .data import dataset, layouts, unused
 from .data.dataset import Photo
 from .data.features import StoredFeatures
 from .pixels import images
@@ -55,11 +53,12 @@ _COLOURS = 3
 _USUAL_FEATURE_SUM, _MEASURED = 50, 256
 
 
-class HubImageTask(Task[Photo]):
+class HubImageTask(ClassificationTask[Photo]):
     unit = "images"
     unpacks_archives = True
+    layout_advice = layouts.ADVICE
+    shown_mistakes = 12
 
-    classes: list[str]  # sorted
     module: "Module"
     classifier: Keyed["Classifier"]
     loader: "ImageLoader"
@@ -67,7 +66,6 @@ class HubImageTask(Task[Photo]):
     weights: Tensors
     backbone: list[str]  # the names of all tensors but the head's
     _backbone_tensors: dict[str, Any]
-    balance: ClassBalance
     familiarity: "Familiarity"
     # Whether the stored features still hold; None until that has been looked at in this phase.
     _is_untouched: bool | None = None
@@ -86,21 +84,18 @@ class HubImageTask(Task[Photo]):
         return self._dataset.read(path)
 
     def review(self, given: Mapping[str, Sequence[Example[Photo]]]) -> None:
-        self.context.report(*review.faults(given, self._dataset.lists))
-        self.classes = sorted({example.item.label for example in given["train"]})
-        self._files = [one.item.file for some in given.values() for one in some]
-
-    def review_training(self, items: Sequence[Photo]) -> None:
-        self.context.report(*self._balance_of(items).findings(self.unit))
-
-    def labels(self, items: Sequence[Photo]) -> list[str]:
-        return self.classes
+        super().review(given)
+        lists = self._dataset.lists
+        self.context.report(*unused.images(lists.images))
+        for label_list in lists.label_lists.found.values():
+            self.context.report(*unused_labels(label_list, self.classes, "image"))
+        self._files = [one.item.file for one in self.examples]
 
     def preview(self, example: Example[Photo]) -> Preview:
         return Preview(dataset.shown(example), label=example.item.label)
 
     def describe(self, items: Sequence[Photo]) -> str:
-        return dataset.describe(items)
+        return f"{super().describe(items)}; {dataset.describe_sizes(items)}"
 
     def check_base(self, base: Base) -> tuple[Sequence[Path], Sequence[str]]:
         from .model import fast_operators, from_base
@@ -122,8 +117,8 @@ class HubImageTask(Task[Photo]):
         return self.module.files, list(self.weights)
 
     def adopt(self, tuned: Base, given: Mapping[str, Sequence[Example[Photo]]]) -> None:
-        self.context.report(*review.conflicts(one for some in given.values() for one in some))
-        self._files = [one.item.file for some in given.values() for one in some]
+        self.review_new_data(given)
+        self._files = [one.item.file for one in self.examples]
         self.classes, self._image_size = [], 0  # so the module keeps its own
         self.check_base(tuned)
         self.classes = self.module.labels
@@ -132,8 +127,6 @@ class HubImageTask(Task[Photo]):
         from .model.backbone import stored_features
 
         photo = example.item
-        if photo.label not in self.classes:
-            raise dataset.unknown_class(photo.label, self.classes)
         return replace(photo, features=stored_features(photo.file, self.frozen, self.context))
 
     def after_stage(self, stage: str, examples: Sequence[Example[Photo]]) -> None:
@@ -142,7 +135,7 @@ class HubImageTask(Task[Photo]):
     def build(self, items: Sequence[Photo]) -> Start:
         classifier = self.classifier.value
         load_weights(classifier.model, self.weights)
-        self.balance = self._balance_of(items)
+        self.balance = self.balance_of(items)
         scale = _feature_scale(self._features.of(items[:_MEASURED]))
         self.input_scales = {f"{classifier.head_name}.weight": scale}
         state = classifier.model.state_dict()  # which takes too long to make at each step
@@ -169,36 +162,20 @@ class HubImageTask(Task[Photo]):
         smoothing = settings["label_smoothing"]
         return {"cross_entropy": self.balance.cross_entropy(logits, batch["labels"], smoothing)}
 
-    def evaluate(self, model: Any, items: Sequence[Photo]) -> Mapping[str, float]:
-        logits = self.compute_once("logits", model, items, lambda: self._logits(items))
-        scores = scoring.class_scores(self._ids(items), logits, self.classes)
-        return {name: value for name, value in scores.items() if "/" not in name}
+    def logits(self, model: Any, items: Sequence[Photo]) -> Array:
+        classifier = self.classifier.value
+        if self._is_untouched or self._has_base_backbone():
+            return np.asarray(classifier.head_logits(self._features.of(items)).numpy())
+        held = (self._batch(*batch, _COLOURS) for batch in self._in_batches(items))
+        return np.concatenate([classifier.logits_of(one["inputs"]).numpy() for one in held])
 
-    def assess(
-        self, model: Any, examples: Sequence[Example[Photo]], folder: Path, split: str, moment: str
-    ) -> Mapping[str, float]:
-        photos = [example.item for example in examples]
-        if moment == "before":
-            return self.evaluate(model, photos)
-        actual = self._ids(photos)
-        logits = self.compute_once("logits", model, photos, lambda: self._logits(photos))
-        scores = scoring.class_scores(actual, logits, self.classes)
-        if len(guesses := set(logits.argmax(axis=1))) == 1 < len(set(actual)):
-            message = (
-                f"the model calls every image in {split} {self.classes[guesses.pop()]}\n"
-                "It has had too few steps or too high a rate, or that class outweighs the rest."
-            )
-            fix = "Raise train.epochs, lower train.lr, or add images to the other classes."
-            self.context.guarded(warning("one-class", message, fix), self.context.step)
-        mistakes = [
-            {"file": str(photo.file), "label": photo.label, "predicted": self.classes[guess]}
-            for photo, guess in zip(photos, logits.argmax(axis=1), strict=True)
-            if self.classes[guess] != photo.label
-        ]
-        table = {"classes": self.classes, "confusion": scoring.confusion(actual, logits).tolist()}
-        write_json(folder / f"{split}.json", {"scores": scores, **table, "mistakes": mistakes})
-        views.add(folder, split, photos, logits, self.classes, self._picture)
-        return scores
+    def identify(self, example: Example[Photo]) -> dict[str, Any]:
+        return {"file": str(example.item.file)}
+
+    def view_of(
+        self, results: Sequence[Classified[Photo]], title: str, caption: str, folder: Path
+    ) -> GalleryView:
+        return GalleryView(title, views.pictures(results, folder, self._picture), caption)
 
     def calibrate(self, model: Any, train: Sequence[Photo], dev: Sequence[Photo]) -> None:
         from .model import familiarity
@@ -240,10 +217,6 @@ class HubImageTask(Task[Photo]):
 
         return exporting.declare(model_folder, probes, self.context)
 
-    def _balance_of(self, items: Sequence[Photo]) -> ClassBalance:
-        correct = self.context.config.task["balance_classes"]
-        return ClassBalance(self.classes, (photo.label for photo in items), correct=correct)
-
     def _warn_of_unused_augmentation(self) -> None:
         config = self.context.config
         is_tuned = any(
@@ -268,10 +241,7 @@ class HubImageTask(Task[Photo]):
         shape = ("images", channels, "height", "width")[: inputs[0].ndim + 1]
         labels = Field("int64", ("images",), 0, len(self.classes))
         spec = BatchSpec({"inputs": Field("float32", shape), "labels": labels})
-        return self.context.hold(spec, inputs=inputs, labels=self._ids(items))
-
-    def _ids(self, items: Sequence[Photo]) -> list[int]:
-        return [bisect_left(self.classes, photo.label) for photo in items]
+        return self.context.hold(spec, inputs=inputs, labels=self.class_ids(items))
 
     def _picture(self, file: Path) -> Image.Image:
         """For a thumbnail."""
@@ -292,13 +262,6 @@ class HubImageTask(Task[Photo]):
         for _, alike in groupby(pairs, lambda pair: pair[0].shape):
             while batch := list(islice(alike, _SCORED_AT_ONCE)):
                 yield [pixels for pixels, _ in batch], [photo for _, photo in batch]
-
-    def _logits(self, items: Sequence[Photo]) -> Array:
-        classifier = self.classifier.value
-        if self._is_untouched or self._has_base_backbone():
-            return np.asarray(classifier.head_logits(self._features.of(items)).numpy())
-        held = (self._batch(*batch, _COLOURS) for batch in self._in_batches(items))
-        return np.concatenate([classifier.logits_of(one["inputs"]).numpy() for one in held])
 
     def _trains_on_features(self) -> bool:
         if not all(tensor.stop_gradient for tensor in self._backbone_tensors.values()):

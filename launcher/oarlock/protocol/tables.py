@@ -81,8 +81,8 @@ def parse(
     """Only the first lines are read at once, and the rest as `rows` is."""
     rest = iter(lines)
     head = list(islice(rest, _PROBED_LINES))
-    if head and (hint := re.fullmatch(r'"?sep=(.)"?', head[0][1].strip(" "))):  # Excel's
-        separators, head = hint[1], head[1:]
+    hinted, head = excel_separator(head)
+    separators = hinted or separators
     separator = find_separator(head, is_key, is_heading, separators)
     top = [row for row in split_rows(head, separator, is_key) if row.cells]
     titles, header = _above_records(top, is_key, is_heading)
@@ -105,6 +105,13 @@ def parse(
                 yield row
 
     return Table(separator, header, records(), skipped)
+
+
+def excel_separator(lines: list[Line]) -> tuple[str, list[Line]]:
+    """The separator that a first line such as sep=; names, if any, and the other lines."""
+    if lines and (hint := re.fullmatch(r'"?sep=(.)"?', lines[0][1].strip(" "))):
+        return hint[1], lines[1:]
+    return "", lines
 
 
 def not_a_record(text: str, file: Path, line: int) -> Finding:

@@ -1,7 +1,8 @@
 """The worker runs inside a recipe's environment. This module is all that a recipe may import.
 
 Importing it does not import Paddle. `from oarlock.worker import operators` does.
-`from oarlock.worker import ernie` gives the loading of an ERNIE or a BERT.
+`from oarlock.worker import ernie` gives the loading of an ERNIE or a BERT, and
+`oarlock.worker.classification` has what classifiers share.
 """
 
 from oarlock.protocol.errors import Refused
@@ -46,6 +47,7 @@ from .data.columns import (
 from .data.json_values import JsonValue, json_in, json_start, json_values
 from .data.label_lists import ListedLabel, listed_labels, numbered_labels
 from .data.label_studio import STUDIO_COLUMNS, StudioTask, is_studio_task, studio_tasks
+from .data.language import language_of
 from .data.other_formats import OtherFormat, other_format, packed_formats
 from .data.predictions import model_labels, predictions_in
 from .data.splits import named_splits, split_named
@@ -151,6 +153,7 @@ __all__ = [
     "json_start",
     "json_values",
     "judge_labels",
+    "language_of",
     "listed_labels",
     "load_weights",
     "model_labels",

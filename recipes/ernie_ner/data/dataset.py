@@ -22,7 +22,7 @@ from oarlock.worker import (
 
 from ..text import tags
 from ..text.tags import EntitySpan
-from ..text.words import composed, is_chinese, word_offsets
+from ..text.words import composed, word_offsets
 from . import data_files, label_list
 from .formats.rows import read_rows
 from .formats.source import DataFile, Overrides, TaggedRow, holding
@@ -201,17 +201,6 @@ def summary(sentences: Sequence[Sentence]) -> str:
         f"{counts.total()} entities of {len(counts)} type{'s' * (len(counts) != 1)} "
         f"({', '.join(listed)})"
     )
-
-
-def language(sentences: Sequence[Sentence]) -> str:
-    """The language: "zh", "en" for any text in Latin letters, or "other"."""
-    letters = Counter("".join(token for one in sentences for token in one.tokens))
-    chinese = sum(count for letter, count in letters.items() if is_chinese(letter))
-    latin = sum(count for letter, count in letters.items() if letter.isascii() and letter.isalpha())
-    other = sum(count for letter, count in letters.items() if letter.isalpha()) - chinese - latin
-    if other > chinese + latin / 2:
-        return "other"
-    return "zh" if 5 * chinese > latin else "en"  # a character says about as much as a word
 
 
 def is_by_digit(given: Mapping[str, Sequence[Example[Sentence]]]) -> bool:

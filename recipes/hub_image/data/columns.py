@@ -5,8 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from oarlock.worker import Refused, chosen_column, error, is_heading, split_named
+from oarlock.worker.classification import (
+    labels_in_cell,
+    number_in,
+)
 
-from . import label_studio, names, other_formats, several_labels
+from . import label_studio, names, other_formats
 from .listing import MOST_COLUMNS, ImageTable, TableRow, sample
 
 
@@ -18,8 +22,8 @@ class Columns:
 
     def labels_in(self, row: TableRow) -> list[str]:
         if len(self.labels) > 1:
-            return [name for at, name in self.labels.items() if names.number_in(row.cell(at))]
-        return [one for at in self.labels for one in several_labels.listed_in(row.cell(at))]
+            return [name for at, name in self.labels.items() if number_in(row.cell(at))]
+        return [one for at in self.labels for one in labels_in_cell(row.cell(at))]
 
 
 def choose(table: ImageTable, settings: Mapping[str, Any]) -> Columns:
@@ -100,7 +104,7 @@ def _without_numbering(table: ImageTable, columns: Sequence[int]) -> list[int]:
 def _is_one_hot(table: ImageTable, columns: Sequence[int]) -> bool:
     if not table.header or len(columns) < 2 or _headed(table, "label", columns):
         return False
-    flags = [[names.number_in(row.cell(at) or "0") for at in columns] for row in sample(table.rows)]
+    flags = [[number_in(row.cell(at) or "0") for at in columns] for row in sample(table.rows)]
     is_binary = all(flag in (0, 1) for row in flags for flag in row)
     return is_binary and 2 * sum(row.count(1) == 1 for row in flags) > len(flags)
 

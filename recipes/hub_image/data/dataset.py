@@ -1,7 +1,6 @@
 """Labelled images in any layout, each one decoded."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,19 +18,20 @@ from oarlock.worker import (
     error,
     json_sha256,
     note,
-    some_of,
     warning,
+)
+from oarlock.worker.classification import (
+    unseen_label,
 )
 
 from ..pixels import decoding
 from ..pixels.copies import SmallCopies
 from ..pixels.images import USUAL_SIDE
-from . import folders, layouts, names
+from . import folders, layouts
 from .listing import ListedImage
 from .lists import Lists
 
 _FAINTEST_CONTRAST = 16  # of 255; 12-bit values in a 16-bit file stay just below it
-_NAMED_CLASSES = 6
 
 
 @dataclass(frozen=True)
@@ -67,16 +67,18 @@ class Dataset:
             message = "there are no labelled images here"
             raise Refused(error("no-examples", message, layouts.ADVICE, path))
         is_train = path == self._train
-        alike = {names.likeness(label): label for label in sorted(self._classes)}
         decoded = self._context.map_ahead(self._decoded, rows)
         for _, (record, findings) in zip(self._context.each(rows, "images"), decoded, strict=True):
             self._context.report(*findings)
             if isinstance(record, Example) and is_train:
                 self._classes.add(record.item.label)
-            elif isinstance(record, Example) and alike and record.item.label not in self._classes:
-                yield _unseen(record, alike.get(names.likeness(record.item.label)))
+            elif isinstance(record, Example) and self._is_unseen(record.item.label):
+                yield unseen_label(record, self._classes, "image")
                 continue
             yield record
+
+    def _is_unseen(self, label: str) -> bool:
+        return bool(self._classes) and label not in self._classes
 
     def _rows(self, path: Path) -> Sequence[ListedImage | BadRecord]:
         if path.parent.is_file():
@@ -114,31 +116,13 @@ def _is_blank(image: Image.Image) -> bool:
     return all(levels[-1] - levels[0] < _FAINTEST_CONTRAST for levels in bands)
 
 
-def _unseen(example: Example[Photo], twin: str | None) -> BadRecord:
-    message = f"{example.name}: the class {example.item.label} is not in the training data"
-    fix = f"Spell it {twin}, as the training data does." if twin else "Add images of it there."
-    labels = [example.item.label]
-    return BadRecord("unseen-label", message, fix, example.file, example.line, labels=labels)
-
-
-def unknown_class(label: str, classes: Sequence[str]) -> BadRecord:
-    """The fault of an image in new data whose class the delivered model lacks."""
-    twin = next((one for one in classes if names.likeness(one) == names.likeness(label)), None)
-    fix = f"Spell it {twin}." if twin else f"Name one of {some_of(classes, _NAMED_CLASSES)}."
-    return BadRecord("unseen-label", f"the model has no class {label}", fix)
-
-
 def shown(example: Example[Photo]) -> str:
     """Its name as valid text. A class folder's name may be in another encoding."""
     name = example.name if example.line else f"{example.item.label}/{example.name.split('/', 1)[1]}"
     return name.encode(errors="replace").decode()
 
 
-def describe(photos: Sequence[Photo]) -> str:
-    counts = Counter(photo.label for photo in photos)
-    classes = ", ".join(f"{label} {count}" for label, count in sorted(counts.items()))
-    if len(counts) > _NAMED_CLASSES:
-        classes = f"{min(counts.values())} to {max(counts.values())} images each"
+def describe_sizes(photos: Sequence[Photo]) -> str:
     sizes = sorted({photo.size for photo in photos}, key=lambda size: (size[0] * size[1], size))
     extremes = dict.fromkeys(f"{width}x{height}" for width, height in (sizes[0], sizes[-1]))
-    return f"{len(counts)} classes ({classes}); {' to '.join(extremes)} pixels"
+    return f"{' to '.join(extremes)} pixels"

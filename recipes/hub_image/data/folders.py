@@ -12,6 +12,9 @@ from oarlock.worker import (
     readable_names,
     warning,
 )
+from oarlock.worker.classification import (
+    label_of,
+)
 
 from ..pixels import decoding
 from . import json_tables, names
@@ -52,7 +55,7 @@ def tables_in(folder: Path) -> list[Path]:
 
 
 def labels_of(folders: list[Path], report: Callable[[Finding], None]) -> dict[Path, str]:
-    return dict(zip(folders, map(names.label_of, readable_names(folders, report)), strict=True))
+    return dict(zip(folders, map(label_of, readable_names(folders, report)), strict=True))
 
 
 def unused(path: Path, why: str, fix: str | None = None) -> Finding:

@@ -11,6 +11,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from oarlock.worker import Refused, error, plain_number, split_named
+from oarlock.worker.classification import (
+    folded,
+)
 
 from ..pixels import decoding
 from . import folders, label_studio, names
@@ -50,7 +53,7 @@ class Locator:
             return [exact]
         found = root.folder if exact.is_relative_to(root.folder) else Path(exact.anchor)
         for part in exact.relative_to(found).parts[:-1]:
-            inner = self._index(found).get(("name", names.folded(part)), [])
+            inner = self._index(found).get(("name", folded(part)), [])
             if part != ".." and found / part not in inner and len(inner) != 1:
                 return []
             found = inner[0] if len(inner) == 1 else found / part
@@ -102,7 +105,7 @@ class Locator:
         for one in (folder, *children, *below):
             with suppress(OSError, ValueError):
                 for entry in sorted(one.iterdir()):
-                    name, stem = names.folded(entry.name), names.folded(entry.stem)
+                    name, stem = folded(entry.name), folded(entry.stem)
                     if names.is_image(name):
                         index["id", stem].append(entry)
                         index["number", plain_number(stem)].append(entry)
@@ -114,12 +117,12 @@ class Locator:
 
 def _matches(index: _Index, name: str, uploaded: str | None) -> list[Path]:
     """By the exact name, else in any letter case, without the suffix or zeros, or as uploaded."""
-    folded = names.folded(name)
-    has_zeros = folded[:1] == "0" and folded[1:2].isdecimal()
-    by_id = index.get(("id", folded) if has_zeros else ("number", plain_number(folded)), [])
-    found = [*index.get(("name", folded), []), *by_id]
+    key = folded(name)
+    has_zeros = key[:1] == "0" and key[1:2].isdecimal()
+    by_id = index.get(("id", key) if has_zeros else ("number", plain_number(key)), [])
+    found = [*index.get(("name", key), []), *by_id]
     if uploaded and not found:
-        found = index.get(("upload", names.folded(uploaded)), [])
+        found = index.get(("upload", folded(uploaded)), [])
     return [one for one in found if one.name == name and not one.is_dir()] or found
 
 

@@ -6,9 +6,14 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from oarlock.worker import Context, Refused, split_named
+from oarlock.worker.classification import (
+    LABEL_FILES,
+    LabelList,
+    number_in,
+    read_label_list,
+)
 
-from . import folders, label_lists, names
-from .label_lists import LabelList
+from . import folders
 
 TELLING_NAME = re.compile(r"label|class|categor|name|synset|标签|类别", re.I)
 
@@ -39,21 +44,21 @@ class LabelFiles:
             if self.found:
                 return None  # the training list's serves every split
             file = folder / Path(str(given)).expanduser()
-            return label_lists.read(file, cells, task["first_label"], report)
+            return read_label_list(file, cells, task["first_label"], report)
         files = {one.name.lower(): one for one in folders.tables_in(folder) if one != beside}
-        for file in (files.pop(name) for name in label_lists.FILES if name in files):
+        for file in (files.pop(name) for name in LABEL_FILES if name in files):
             if not self._lists_images(file):
-                if (found := label_lists.read(file, cells, task["first_label"], report)).lines:
+                if (found := read_label_list(file, cells, task["first_label"], report)).lines:
                     return found
                 report(folders.unused(file, "it names no labels"))
-        numbers = {number for cell in cells if (number := names.number_in(cell)) is not None}
+        numbers = {number for cell in cells if (number := number_in(cell)) is not None}
         if 2 * len(numbers) <= len(cells):
             return None
         others = [one for one in files.values() if not self._lists_images(one)]
         others.sort(key=lambda one: not TELLING_NAME.search(one.name))
         likely = [one for one in others if self._fits(one, cells, numbers)]
         if len(likely) == 1:
-            return label_lists.read(likely[0], cells, task["first_label"], report)
+            return read_label_list(likely[0], cells, task["first_label"], report)
         # One in a subfolder may belong to another data set, so it is named and not read.
         for file in [*others, *self._in_subfolders(folder)][:_MOST_NAMED]:
             fix = f"If it does, add task.label_list={os.path.relpath(file, beside.parent)}."
@@ -72,7 +77,7 @@ class LabelFiles:
             return False
         first = self._context.config.task["first_label"]
         try:
-            found = label_lists.read(file, cells, first, lambda _: None).by_number
+            found = read_label_list(file, cells, first, lambda _: None).by_number
         except Refused:  # once the user names it, reading it says why
             return False
         covers = 2 * len(numbers & found.keys()) > len(numbers)

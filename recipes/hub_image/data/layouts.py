@@ -13,8 +13,11 @@ from oarlock.worker import (
     named_splits,
     split_named,
 )
+from oarlock.worker.classification import (
+    LABEL_FILES,
+)
 
-from . import folders, json_tables, label_lists, label_studio, names, other_formats, unused
+from . import folders, json_tables, label_studio, names, other_formats, unused
 from .lists import Lists
 
 ADVICE = "Give a folder with a folder of images for each class, or a list of images and labels."
@@ -116,7 +119,7 @@ class Layouts:
         try:
             return self._lists.names_images(file)
         except Refused:  # reading it as data will say why
-            is_table = file.suffix.lower() != ".txt" or file.name.lower() in label_lists.FILES
+            is_table = file.suffix.lower() != ".txt" or file.name.lower() in LABEL_FILES
             return is_table or split_named(file.name) is not None
 
     def _is_labelled(self, file: Path) -> bool:

@@ -18,11 +18,14 @@ from oarlock.worker import (
     split_named,
     warning,
 )
+from oarlock.worker.classification import (
+    LabelList,
+    label_of,
+)
 
 from . import columns, json_tables, label_studio, names, other_formats, tables, unused
 from .image_paths import Locator, PathRoot
 from .label_files import LabelFiles
-from .label_lists import LabelList
 from .listing import ImageTable, ListedImage, TableRow, sample
 from .row_labels import RowLabels
 
@@ -67,7 +70,7 @@ class ListFile:
     def folders_and_labels(self) -> set[tuple[str, str]]:
         """Each label, with the folders that its images' paths end in."""
         return {
-            (_folder_in(row.cell(self.columns.image)), names.label_of(label))
+            (_folder_in(row.cell(self.columns.image)), label_of(label))
             for row in self.table.rows
             for label in self.columns.labels_in(row)
             if not row.fault

@@ -21,9 +21,12 @@ from oarlock.worker import (
     read_parameters,
     weights_of,
 )
+from oarlock.worker.classification import (
+    label_of,
+)
 
 from .. import upstream
-from ..data.names import LABEL_LIST, label_of
+from ..data.names import LABEL_LIST
 from . import repository
 
 _LITTER = shutil.ignore_patterns(".*", "__pycache__", "*.pyc")

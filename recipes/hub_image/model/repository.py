@@ -17,6 +17,9 @@ from oarlock.worker import (
     read_weights,
     write_json,
 )
+from oarlock.worker.classification import (
+    label_of,
+)
 
 from ..data import names
 from . import configs, resnet_weights, vit_weights
@@ -65,7 +68,7 @@ def _labels(config: configs.Config, tensors: Tensors) -> list[str]:
         fix = "Use a classifier with its own config."
         raise Refused(error("bad-base", message, fix, config.files[0]))
     if len(config.labels) == count:
-        return [names.label_of(one) for one in config.labels]
+        return [label_of(one) for one in config.labels]
     return [f"class {number}" for number in range(count)]
 
 

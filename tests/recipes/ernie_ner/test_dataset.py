@@ -3,7 +3,6 @@ import json
 import pytest
 
 from oarlock.worker import BadRecord, Refused
-from recipes.ernie_ner.data import dataset
 from recipes.ernie_ner.data.dataset import Sentence
 from recipes.ernie_ner.scoring import entity_scores
 from recipes.ernie_ner.text import tags
@@ -87,7 +86,7 @@ def test_the_shared_sets_are_found_and_read_whole(tune, shared_data, name, count
     found = task.find_splits(shared_data / "ner" / name)
     splits = {split: list(task.read(file)) for split, file in found.items()}
     assert [len([example.item for example in split]) for split in splits.values()] == counts
-    assert dataset.language([example.item for example in splits["train"]]) == language
+    assert task.language([example.item for example in splits["train"]]) == language
     task.review(splits)
     faults = {one.code for one in task.context.findings if one.severity != "note"}
     # These have a few repeated sentences that are tagged in two ways, and Weibo has stray I tags.

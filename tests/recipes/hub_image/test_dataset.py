@@ -6,7 +6,10 @@ import pytest
 from PIL import Image
 
 from oarlock.worker import BadRecord, Refused
-from recipes.hub_image.data import folders, names
+from oarlock.worker.classification import (
+    likeness,
+)
+from recipes.hub_image.data import folders
 
 
 @pytest.fixture
@@ -97,7 +100,7 @@ def test_near_twin_labels_are_pointed_out(check, photos, twin):
 
 def test_labels_that_only_look_alike_are_not_twins():
     labels = ["A+", "A-", "1", "-1", "10", "1.05", "1.5", "1-2", "12", "ga", "gas"]
-    assert len(set(map(names.likeness, labels))) == len(labels)
+    assert len(set(map(likeness, labels))) == len(labels)
 
 
 def test_a_label_that_training_lacks_is_an_error_that_can_be_set_aside(check, photos):

@@ -2,17 +2,18 @@ import numpy as np
 from PIL import Image
 
 from oarlock.protocol.views import INDEX
-from oarlock.worker import read_json
-from recipes.hub_image import views
+from oarlock.worker import Example, read_json
+from oarlock.worker.classification import Classified
 from recipes.hub_image.data.dataset import Photo
-from recipes.hub_image.pixels import images
 
 
-def test_the_surest_mistakes_come_first_with_their_own_pictures(photos, tmp_path):
+def test_the_surest_mistakes_come_first_with_their_own_pictures(tune, photos, tmp_path):
     named = [("red", 0), ("red", 1), ("blue", 0), ("blue", 1), ("blue", "gone")]
     some = [Photo(photos / label / f"photo {n}.png", label, (30, 24)) for label, n in named]
-    chances = [[0.01, 0.99], [0.6, 0.4], [0.1, 0.9], [0.7, 0.3], [0.2, 0.8]]
-    views.add(tmp_path, "dev", some, np.log(chances), ["blue", "red"], images.read)
+    answers = [("red", 0.99), ("blue", 0.6), ("red", 0.9), ("blue", 0.7), ("red", 0.8)]
+    examples = [Example("", one.file, None, "", "", one) for one in some]
+    results = [Classified(one, *answer) for one, answer in zip(examples, answers, strict=True)]
+    tune().task.add_views(tmp_path, "dev", results)
     matrix, gallery = read_json(tmp_path / INDEX)["views"]
     assert [one["count"] for one in matrix["tallies"]] == [1, 2, 1, 1]
     assert [(one["title"], *one["details"]) for one in gallery["pictures"]] == [

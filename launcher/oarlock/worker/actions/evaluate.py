@@ -13,7 +13,7 @@ from oarlock.worker.data import fingerprints, splits
 from oarlock.worker.data.splits import Splits
 from oarlock.worker.data.text import reading_data
 from oarlock.worker.runtime import paddle_setup
-from oarlock.worker.sdk.examples import Item
+from oarlock.worker.sdk.examples import BadRecord, Example, Item
 from oarlock.worker.sdk.task import Task
 from oarlock.worker.stages.pipeline import run_stage
 from oarlock.worker.stages.preparation import Preparation
@@ -38,13 +38,15 @@ class _NewData(Preparation[Item]):
         if len(self._given) == 1:
             self._given = {"test": self._given["train"]}
         self._refuse_on_errors()
-        divided = self.splits()
+        self.splits()  # an empty one is refused before the model is loaded
         assert context.base is not None
         paddle_setup.take_card(context)
         context.activity("loading the model")
         with context.without_notes():  # they would say how a base is taken for training
             self._task.adopt(context.base, self._given)
+        self._given = {split: [*filter(self._admits, x)] for split, x in self._given.items()}
         self._refuse_on_errors()
+        divided = self.splits()
         context.report(*splits.duplicates(divided))
         fingerprints.of_data(context, read, self._given)
         fingerprints.record(context, self._parts())
@@ -52,6 +54,14 @@ class _NewData(Preparation[Item]):
 
     def splits(self) -> Splits[Item]:
         return splits.as_given(self._given)
+
+    def _admits(self, example: Example[Item]) -> bool:
+        try:
+            self._task.admit(example)
+        except BadRecord as bad:
+            self._report(bad, example)
+            return False
+        return True
 
 
 def _score(task: Task[Item], data: Splits[Item], request: Request) -> str:

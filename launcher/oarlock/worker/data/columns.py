@@ -16,6 +16,12 @@ _HEADINGS = {
     "text": _TEXT,
     "label": r"(label|class|category|target|tag)(s|es)?(name|id|idx|index)?|y|choice"
     r"|(标签|类别|分类)(名|名称|编号|id)?",
+    # Less certain names for a text and for its label.
+    "document": r"text(a|b|\d)|sentence\d|(review|message|comment|tweet|input|body)(text|body)?"
+    r"|content|utterance|query|question|title|headline|description|abstract|document|phrase|sms"
+    r"|评论|评价|标题|正文|问题|摘要|描述|(评论|文本)内容",
+    "topic": r"intent|sentiment|topic|emotion|polarity|genre|cat|(label|class)(text|desc|des|str)"
+    r"|情感|情绪|意图|主题|类目",
     "index": r"(unnamed\d*)?|index|idx|no|row|(image|img)?id|序号|编号",
     "split": r"split|subset|(data)?set|partition|usage|划分",
     "fold": r"is(train|val|test)\w*|k?fold",

@@ -7,15 +7,18 @@ from .checkpoint import Checkpoint, read_checkpoint
 from .coverage import coverage_findings
 from .exporting import export_files, export_network, script_cases
 from .loading import Pretrained, load, packed_if_wanted
-from .network import create_model, fit_weights
+from .network import create_model, default_lr, fit_weights
+from .sentence_model import SentenceModel
 from .tokenizer import create_tokenizer
 
 __all__ = [
     "Checkpoint",
     "Pretrained",
+    "SentenceModel",
     "coverage_findings",
     "create_model",
     "create_tokenizer",
+    "default_lr",
     "export_files",
     "export_network",
     "fit_weights",

@@ -22,6 +22,7 @@ _LEFTOVER = re.compile(
     r"(cls|lm_head|mlm\w*|qa_outputs|linear_(start|end)|pre_classifier|vocab_\w+|\w+_predictions)[._]"
     r"|classifier\.(dense|out_proj)\.|.*\.(position|token_type)_ids$"
 )
+_RATE_TIMES_WIDTH_SQUARED, _HIGHEST_RATE = 2e-4 * 384**2, 3e-4
 _CHEAP_SIZE = 150_000_000  # weights; up to here, building the model names each tensor that is wrong
 
 
@@ -61,15 +62,16 @@ def fit_weights(
     unused = [name for name in base.tensors if _LEFTOVER.match(name)]
     unused += upstream.surplus_layers(base.tensors, base.settings, named=base.is_official)
     found = {name: one for name, one in base.tensors.items() if name not in (*unused, *_HEAD)}
-    absent = [name for name in expected if name.startswith(_POOLER) and name not in found]
-    body = {name: one for name, one in expected.items() if name not in (*absent, *_HEAD)}
+    pooler = _new_pooler(expected, found, reads_pooler=_reads_pooler(model))
+    found = {name: one for name, one in found.items() if name not in pooler}
+    body = {name: one for name, one in expected.items() if name not in (*pooler, *_HEAD)}
     old_head = {name: base.tensors[name] for name in _HEAD if name in base.tensors}
-    if old_head and base.labels:
+    if old_head and base.labels and not (pooler and _reads_pooler(model)):
         found |= old_head
         body |= {
             name: np.zeros((*expected[name].shape[:-1], len(base.labels)), "f4") for name in _HEAD
         }
-    else:  # its labels are unknown
+    else:  # its labels are unknown, or it was trained on other inputs than this pooler gives
         unused += old_head
     weights, migrations = fit_tensors(found, body, file)
     old_head = {name: weights[name] for name in _HEAD if name in weights}
@@ -85,9 +87,31 @@ def fit_weights(
     for code, names, what in (
         ("base-migrated", migrations, "were migrated exactly"),
         ("base-unused", unused, "serve other tasks, and are not used"),
-        ("base-pooler", absent, "of the pooler are absent and start as zeros; entities need none"),
+        ("base-pooler", list(pooler), "of the pooler are not in the base, and are new"),
     ):
         if names:
             report(note(code, f"{len(names)} tensor(s) {what}\n{', '.join(names)}"))
     report(finding)
-    return {**weights, **{name: np.zeros_like(expected[name]) for name in absent}, **head}
+    return {**weights, **pooler, **head}
+
+
+def default_lr(model: Any) -> float:
+    """Narrow models learn best at higher rates: 2e-4 at a width of 384, and 5e-5 at 768."""
+    return min(_HIGHEST_RATE, _RATE_TIMES_WIDTH_SQUARED / int(model.config.hidden_size) ** 2)
+
+
+def _reads_pooler(model: Any) -> bool:
+    return type(model).__name__.endswith(("SequenceClassification", "MultipleChoice"))
+
+
+def _new_pooler(expected: Tensors, found: Tensors, *, reads_pooler: bool) -> Tensors:
+    """The pooler's tensors that the base lacks. A tagger leaves its own as zeros.
+
+    A head learns nothing through zeros, so for one that reads the pooler it starts as the identity.
+    """
+    names = [name for name in expected if name.startswith(_POOLER)]
+    new = {name: np.zeros_like(expected[name]) for name in names if name not in found}
+    weight = f"{_POOLER}dense.weight"
+    if reads_pooler and not (weight in found and found[weight].any()):
+        new[weight] = np.eye(len(expected[weight]), dtype=expected[weight].dtype)
+    return new

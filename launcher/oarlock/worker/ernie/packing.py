@@ -14,7 +14,7 @@ from oarlock.worker.weights.tensors import Array, Tensors
 
 
 class Packed:
-    """Runs packed rows. It replaces the attention, so the model then works only in `logits`."""
+    """Runs packed rows. It replaces the attention, so the model then works only through here."""
 
     def __init__(self, model: Any) -> None:
         self.model, self._activation = model, model.config.hidden_act
@@ -30,6 +30,25 @@ class Packed:
 
     def logits(self, batch: Tensors, needed: Array | None = None) -> Any:
         """[row, piece, label]. Padding, and pieces that are not `needed`, may get another's."""
+        logits, computed = self._run(self.model, batch, needed)
+        places = paddle.to_tensor(np.maximum(np.cumsum(computed) - 1, 0))
+        return paddle.gather(logits.flatten(0, 1), places).reshape([*computed.shape, -1])
+
+    def sentence_logits(self, batch: Tensors) -> Any:
+        """[row, label], from a head that reads each row's first piece."""
+        model, is_first = self.model, np.zeros(batch["mask"].shape, bool)
+        is_first[:, 0] = True
+        (states, _), computed = self._run(model.ernie, batch, is_first)
+        firsts = paddle.gather(states[0], paddle.to_tensor(np.flatnonzero(is_first[computed])))
+        return model.classifier(model.dropout(model.ernie.pooler(firsts.unsqueeze(1))))
+
+    def states(self, batch: Tensors) -> Any:
+        """[piece, feature]: the encoder's output for the rows end to end, without padding."""
+        (states, _), _ = self._run(self.model.ernie, batch, None)
+        return states[0]
+
+    def _run(self, network: Any, batch: Tensors, needed: Array | None) -> tuple[Any, Array]:
+        """The network's output, and which of the batch's pieces it holds."""
         is_piece = batch["mask"].astype(bool)
         lengths = is_piece.sum(axis=1).tolist()
         starts = np.cumsum([0, *lengths[:-1]]).tolist()
@@ -41,9 +60,7 @@ class Packed:
         else:
             self._kept = np.flatnonzero(needed[is_piece])
         ids, positions = (one[None] for one in (batch["ids"][is_piece], is_piece.nonzero()[1]))
-        logits = self.model(paddle.to_tensor(ids), position_ids=paddle.to_tensor(positions))
-        places = paddle.to_tensor(np.maximum(np.cumsum(needed) - 1, 0))
-        return paddle.gather(logits.flatten(0, 1), places).reshape([*needed.shape, -1])
+        return network(paddle.to_tensor(ids), position_ids=paddle.to_tensor(positions)), needed
 
     def _encode(
         self,

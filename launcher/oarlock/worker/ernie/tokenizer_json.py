@@ -4,6 +4,7 @@ import string
 import sys
 import unicodedata
 from collections.abc import Iterable
+from functools import cache
 from itertools import groupby
 from typing import Any
 
@@ -43,6 +44,7 @@ def tokenizer_json(tokenizer: Any) -> str:
     return str(made.to_str())
 
 
+@cache
 def _character_classes() -> tuple[set[int], set[int], set[int]]:
     """Those that are dropped, those that lowering drops, and those that are words by themselves."""
     groups: dict[str, set[int]] = {}

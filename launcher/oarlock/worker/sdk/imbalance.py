@@ -37,7 +37,7 @@ class ClassBalance:
             lines.append("Training makes up for it, so the model takes all as equally likely.")
             otherwise = "If they are as rare in real use, try task.balance_classes=false."
         else:
-            lines.append("The model will seldom choose the rare ones.")
+            lines.append("The model may seldom choose the rare ones.")
             otherwise = "task.balance_classes=true makes up for a part of it."
         fix = f"Add {unit} of the rare classes. {otherwise}"
         return [warning("class-imbalance", "\n".join(lines), fix)]

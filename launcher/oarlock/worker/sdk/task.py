@@ -106,6 +106,9 @@ class Task(ABC, Generic[Item]):
         self.review({"train": [example for examples in given.values() for example in examples]})
         self.check_base(tuned)
 
+    def admit(self, example: Example[Item]) -> None:
+        """After `adopt`: raise `BadRecord` if the delivered model cannot score this example."""
+
     # Preparing. Each of the recipe's own stages is a method of that name, which takes an
     # `Example[Item]`, works through `context.cache`, and returns an `Item` or raises `BadRecord`.
 

@@ -5,21 +5,14 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from oarlock.worker import (
-    Finding,
-    ListedLabel,
-    Refused,
-    error,
-    is_heading,
-    listed_labels,
-    note,
-    numbered_labels,
-    warning,
-)
+from oarlock.protocol.errors import Refused
+from oarlock.protocol.findings import Finding, error, note, warning
+from oarlock.worker.data.columns import is_heading
+from oarlock.worker.data.label_lists import ListedLabel, listed_labels, numbered_labels
 
 from . import names
 
-FILES = (names.LABEL_LIST, "labels.txt", "label.txt", "classes.txt", "class_names.txt")
+LABEL_FILES = ("label_list.txt", "labels.txt", "label.txt", "classes.txt", "class_names.txt")
 
 
 @dataclass(frozen=True)
@@ -36,7 +29,7 @@ class LabelList:
         return cell if cell in self.lines else self.by_folded_name.get(names.folded(cell))
 
 
-def read(
+def read_label_list(
     file: Path, cells: Collection[str], first: int, report: Callable[[Finding], None]
 ) -> LabelList:
     """`cells` are the training list's labels as written, which settle how this file is meant."""
@@ -54,7 +47,7 @@ def read(
         if not used <= {one.number for one in labels} and {*cells} <= {one.name for one in labels}:
             return _listed(file, labels, {})
         if first == 0 and used and (min(used), max(used)) == (1, len(labels)):
-            message = f"the images' labels run from 1 to {len(labels)}, but these count from 0"
+            message = f"the data's labels run from 1 to {len(labels)}, but these count from 0"
             fix = "If the first is meant to be 1, add task.first_label=1. Else add the last name."
             raise Refused(error("ambiguous-numbering", message, fix, file))
     seen: dict[str, int | None] = {}

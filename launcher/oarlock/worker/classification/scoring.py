@@ -1,10 +1,14 @@
-"""Accuracy, macro F1, and the figures of each class."""
+"""Accuracy, macro F1, the figures of each class, and how far to trust a probability."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from oarlock.worker import Array, Scores, Share, precision_recall_f1
+from oarlock.worker.sdk.reporting import precision_recall_f1
+from oarlock.worker.sdk.scores import Scores, Share
+from oarlock.worker.weights.tensors import Array
+
+_TEMPERATURES = np.geomspace(1 / 16, 16, 161)
 
 
 def log_softmax(logits: Array) -> Array:
@@ -36,3 +40,15 @@ def class_scores(actual: Sequence[int], logits: Array, classes: Sequence[str]) -
     return Scores(
         {"accuracy": [Share(is_right) for is_right in logits.argmax(1) == actual]}, others
     )
+
+
+def fit_temperature(actual: Sequence[int], logits: Array) -> float:
+    """The divisor of the logits at which their probabilities fit these held-out labels best.
+
+    As in Platt's scaling, the labels are softened by their number. A few examples that are all
+    right would otherwise make the model certain of everything.
+    """
+    count, classes = logits.shape
+    targets = np.full(logits.shape, 1 / (count + 2) / max(classes - 1, 1))
+    targets[np.arange(count), actual] = (count + 1) / (count + 2)
+    return float(max(_TEMPERATURES, key=lambda one: (targets * log_softmax(logits / one)).sum()))

@@ -1,0 +1,1 @@
+"""Read texts that each have one label, from tables, JSON or folders."""
