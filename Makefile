@@ -43,7 +43,7 @@ SLOW_WORKER := test_export_script.py test_exporting.py test_resuming.py
 .PHONY: test-fast test test-long test-clusters $(FAST_SUITES) $(SUITES) $(LONG_SUITES)
 .PHONY: bench bench-voice bench-cutting bench-alignment bench-entities bench-images bench-check
 .PHONY: check-gpu check-paddle3 check-derived check-offline check-platforms check-ranks
-.PHONY: check-windows check-reproduction bench-quality bench-guards bench-audit
+.PHONY: check-windows check-reproduction bench-quality bench-guards bench-audit bench-sentences
 
 help:
 	@echo 'make finetune RECIPE=name [DATA=path] [BASE=name] [CONFIG=file] [ARGS="overrides"]'
@@ -103,7 +103,7 @@ test-launcher:
 	cd $(ROOT) && .venv/bin/pytest tests/launcher
 
 test-entities:
-	$(call test_inside,paddlenlp,tests/recipes/ernie_ner)
+	$(call test_inside,paddlenlp,tests/recipes/ernie_ner tests/recipes/ernie_cls)
 
 test-images:
 	$(call test_inside,paddlehub,tests/recipes/hub_image)
@@ -123,7 +123,7 @@ test-long-speech:
 	$(call test_inside,paddlespeech,-m long tests/worker tests/recipes/fastspeech2)
 
 test-long-entities:
-	$(call test_inside,paddlenlp,-m long tests/recipes/ernie_ner)
+	$(call test_inside,paddlenlp,-m long tests/recipes/ernie_ner tests/recipes/ernie_cls)
 
 test-long-images:
 	$(call test_inside,paddlehub,-m long tests/recipes/hub_image)
@@ -140,7 +140,7 @@ bench: install
 		$(call option,--only,ONLY) $(call option,--rounds,ROUNDS)
 
 bench-quality: bench-voice bench-cutting bench-alignment bench-entities bench-images bench-check bench-guards
-bench-quality: bench-audit
+bench-quality: bench-audit bench-sentences
 
 bench-voice: install
 	cd $(ROOT) && .venv/bin/python -m benchmarks.voice_quality
@@ -153,6 +153,9 @@ bench-alignment: install
 
 bench-entities: install
 	cd $(ROOT) && .venv/bin/python -m benchmarks.entity_quality
+
+bench-sentences: install
+	cd $(ROOT) && .venv/bin/python -m benchmarks.sentence_quality
 
 bench-images: install
 	cd $(ROOT) && .venv/bin/python -m benchmarks.image_quality

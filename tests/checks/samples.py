@@ -6,6 +6,7 @@ from tests.support.command import oarlock
 SAMPLES = {
     "fastspeech2": ("dev/mel_l1", False, []),
     "ernie_ner": ("dev/f1", True, ["train.epochs=2"]),
+    "ernie_cls": ("dev/accuracy", True, ["train.epochs=2"]),
     "hub_image": ("dev/accuracy", True, ["train.max_steps=42"]),
 }
 

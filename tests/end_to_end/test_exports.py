@@ -41,6 +41,7 @@ class Case:
 
 CASES = [
     Case("ernie_ner", "train.epochs=2", TEXTS, "entities", "threshold=0.3"),
+    Case("ernie_cls", "train.epochs=2", TEXTS, "label", "top=2"),
     Case("hub_image", "train.max_steps=42", IMAGES, "label"),
     Case(
         "fastspeech2",

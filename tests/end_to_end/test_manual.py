@@ -23,6 +23,7 @@ pytestmark = pytest.mark.long
 UV = Path(sys.executable).with_name("uv")
 CONSTRAINTS = ("--build-constraints", "locks/build-constraints.txt")
 FOLDERS = {"ernie_ner": "my_tags", "hub_image": "my_photos", "fastspeech2": "my_voice"}
+FOLDERS["ernie_cls"] = "my_texts"
 TEXT = "Send pea soup to Krakow."
 
 
@@ -113,6 +114,11 @@ def test_a_classifier():
     with served("oarlock", "serve", "last", OARLOCK_NO_PATHS="1") as post:
         answers = post({"inputs": [str(Path("photo.jpg").absolute())]})[1]["predictions"]
     assert ("error" in answers[0], "label" in answers[0]) == (True, False)
+
+
+def test_a_sentence_classifier():
+    _, answer = first_steps("ernie_cls")
+    assert (answer["label"], next(iter(answer["scores"]))) == ("delivery", "delivery")
 
 
 def test_a_tagger_and_all_that_follows_training(installed, home, tmp_path):

@@ -92,6 +92,11 @@ def test_ernie_ner_finds_entities_that_it_has_not_seen(finetune, offline):
     ]
 
 
+def test_ernie_cls_sorts_sentences_that_it_has_not_seen(finetune):
+    result = finetune("ernie_cls", "train.epochs=2")
+    assert result["metrics"]["before/dev/accuracy"] < 0.3 < 0.7 < result["metrics"]["dev/accuracy"]
+
+
 def test_hub_image_tells_the_patterns_apart(finetune, offline, tmp_path):
     result = finetune("hub_image", "train.max_steps=42")
     assert result["metrics"]["before/dev/accuracy"] < 0.5 < 0.8 <= result["metrics"]["dev/accuracy"]

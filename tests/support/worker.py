@@ -10,6 +10,7 @@ from tempfile import mkdtemp
 
 import yaml
 
+from oarlock.config.shared_bases import with_shared_bases
 from oarlock.protocol.config import Config
 from oarlock.protocol.errors import OarlockError
 from oarlock.protocol.job import Base, Decisions, Job, Request
@@ -34,7 +35,9 @@ def config_of(recipe, /, **changes):
         return deepcopy(parsed(file.read_text("utf-8")))
 
     tree = load(ROOT / "conf/config.yaml")
-    tree = merged(merged(tree, load(recipe / "recipe.yaml")), {"recipe": {"name": recipe.name}})
+    document = load(recipe / "recipe.yaml")
+    document["recipe"] = with_shared_bases(document["recipe"], recipe / "recipe.yaml")
+    tree = merged(merged(tree, document), {"recipe": {"name": recipe.name}})
     if "phases" in changes.get("train", {}):
         tree["train"]["phases"] = {}
     return from_json(Config, merged(tree, changes))

@@ -15,6 +15,8 @@ from oarlock.protocol.findings import error
 from oarlock.provisioning.environments import declaration
 from oarlock.provisioning.environments.declaration import Declaration
 
+from .shared_bases import with_shared_bases
+
 FILE = "recipe.yaml"
 
 
@@ -42,7 +44,8 @@ class RecipeFolder:
         if not (isinstance(content, dict) and isinstance(content.get("recipe"), dict)):
             fix = "docs/recipes.md describes the file."
             raise UsageError(error("bad-recipe", "it has no recipe section", fix, self.file))
-        return {**content, "recipe": {"name": self.name, **content["recipe"]}}
+        declared = with_shared_bases(content["recipe"], self.file)
+        return {**content, "recipe": {"name": self.name, **declared}}
 
     def environment(self) -> Declaration:
         name = self.document()["recipe"].get("environment")

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any, get_args
 
 from oarlock.common import locations
+from oarlock.config.shared_bases import with_shared_bases
 from oarlock.protocol.config import Config
+from oarlock.protocol.errors import UsageError
 from oarlock.protocol.files import read_json
 from oarlock.protocol.layout import RunLayout
 
@@ -31,6 +33,9 @@ class OverrideCompleter:
             path = self._recipes.get(given[-1]) or locations.user_path(given[-1])
             file = path if path.name == names.RECIPE_FILE else path / names.RECIPE_FILE
             self._document = names.document(file)
+            with suppress(UsageError):
+                declared = with_shared_bases(section(self._document, "recipe"), file)
+                self._document["recipe"] = declared
         elif run:
             self._document = _config_of(run)
         self.recipe = section(self._document, "recipe")
