@@ -19,7 +19,7 @@ def follow(page):
     """Write each file of the page, and yield each of its `oarlock` commands in its turn."""
     for before, language, block in re.findall(r"(.*?)```(\w+)\n(.*?)```", page, re.DOTALL):
         if language != "sh":
-            Path(re.findall(r"`(topics/[\w.]+)`", before)[-1]).write_text(block, "utf-8")
+            Path(re.findall(r"`(stars/[\w.]+)`", before)[-1]).write_text(block, "utf-8")
             continue
         for line in block.splitlines():
             if line.startswith("oarlock "):
@@ -28,33 +28,32 @@ def follow(page):
                 assert call("sh", "-c", line).status == 0
 
 
+@pytest.mark.long
 def test_the_tutorial_as_it_is_written():
     assert len(PAGE.splitlines()) < 150
     answers = {}
     for words in follow(PAGE):
         if words[0] == "evaluate":
-            Path("topics/task.py").write_text("this is no longer Python")
+            Path("stars/task.py").write_text("this is no longer Python")
         if words[0] == "reproduce":
-            shutil.rmtree("topics")
+            shutil.rmtree("stars")
             assert not Path(answers["finetune"].json["run_dir"], "checkpoints").exists()
         answers[words[0]] = invoke(*words, "--json")
     assert list(answers) == ["new", "check", "finetune", "predict", "evaluate", "reproduce"]
     trained = answers["finetune"].json
-    first, *_ = trained["data"].pop("preview")
-    assert (first["line"], first["text"], first["label"]) == (1, "Fry the onions in butter", "food")
-    assert trained["data"] == {
-        "examples": {"train": 6, "dev": 2},
-        "labels": ["food", "weather"],
-        "counts": {"train": {"food": 3, "weather": 3}, "dev": {"food": 1, "weather": 1}},
-    }
-    assert (trained["metrics"]["before/dev/accuracy"], trained["metrics"]["dev/accuracy"]) == (
-        0.5,
-        1,
+    first = trained["data"]["preview"][0]
+    assert (first["line"], first["text"], first["label"]) == (
+        2,
+        "Wonderful quality and I love it",
+        "5",
     )
+    assert trained["data"]["counts"]["dev"] == {"1": 1, "5": 1}
+    assert trained["metrics"]["dev/error"] < 1.5 < trained["metrics"]["before/dev/error"] == 2
     assert trained["run_id"]
-    assert [one["label"] for one in answers["predict"].json["predictions"]] == ["food", "weather"]
+    good, bad = (one["stars"] for one in answers["predict"].json["predictions"])
+    assert bad < 3 < good
     assert answers["predict"].codes == []
-    assert answers["evaluate"].json["metrics"] == {"test/accuracy": 1}
+    assert answers["evaluate"].json["metrics"]["test/error"] < 1
     assert "stored-code" in answers["evaluate"].codes
     assert answers["reproduce"].json["weights_sha256"] == trained["weights_sha256"]
 

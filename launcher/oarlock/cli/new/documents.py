@@ -23,12 +23,12 @@ oarlock predict last {example}
 | Here | Holds |
 |---|---|
 | `recipe.yaml` | The bases, the stages, the metric and the defaults. |
-| `{module}` | The class `{task}`: how data is read, and the model built, scored and used. |
+| `{module}` | The class `{task}`: how the model is built, trained and used. Start here. |
 | `{sample}` | The data that a run takes without `data.path`. |
 | `environment/` | The packages. After a change to its `pyproject.toml`, run `oarlock env lock .` |
 
 Each run keeps a copy of the code and the lock, so a later edit changes no earlier run.
-Oarlock's docs/tutorial.md turns a copy into a new task, and docs/recipes.md is the reference.
+Oarlock's docs/tutorial.md shows how to change it, and docs/recipes.md is the reference.
 """
 
 

@@ -88,8 +88,7 @@ def test_the_command_fills_an_empty_folder_from_inside_and_says_what_next(monkey
     Path("mine/.git").mkdir(parents=True)
     monkeypatch.chdir("mine")
     monkeypatch.setattr(sys.modules["oarlock.cli.main"], "_prepare_process", lambda: None)
-    assert main(["new", "."]) == 2
-    assert "--from RECIPE" in capsys.readouterr().err
+    assert main(["new", ".", "--from", ""]) == 2
     assert main(["new", ".", "--from", str(TINY)]) == 0
     assert "finetune recipe=. train=smoke" in capsys.readouterr().out
     assert recipes.find("mine").path == Path.cwd()
@@ -102,6 +101,15 @@ def test_the_command_fills_an_empty_folder_from_inside_and_says_what_next(monkey
     assert main(["recipes", "."]) == 0
     assert capsys.readouterr().out.startswith("mine: Fit a line\n")
     assert main(["recipes", "half"]) == 2
+
+
+def test_without_a_source_the_new_recipe_is_short(monkeypatch, capsys):
+    monkeypatch.setattr(sys.modules["oarlock.cli.main"], "_prepare_process", lambda: None)
+    assert main(["new", "mine"]) == 0
+    lines = sum(len(file.read_text().splitlines()) for file in Path("mine").rglob("*.py"))
+    assert 100 < lines <= 300
+    assert f"{lines} lines" in capsys.readouterr().out
+    assert "minilm" in recipes.find("mine").document()["recipe"]["bases"]
 
 
 def test_a_new_dependency_changes_the_copy_s_lock_alone(small, index):
