@@ -3,7 +3,7 @@ import re
 
 from tests.support import ROOT
 
-MAKERS = ("error", "warning", "note", "BadRecord")
+MAKERS = ("error", "warning", "note", "BadRecord", "BadInput")
 # Codes also reach a finding through tables and variables. These are the other words with a hyphen.
 NO_CODES = re.compile(
     r"utf-|build-|mlflow-|worker-events|base-devel|optional-dep|requires-py|trusted-host|.*-url$"

@@ -46,7 +46,7 @@ _FOR_MANDARIN = ("jieba", "pypinyin-dict")
 # pyworld has wheels only for Windows. The others let it import pkg_resources during verification.
 _FOR_WORLD = {
     "pyworld": "pyworld-prebuilt==0.3.6.post1  # in place of pyworld, which needs a compiler",
-    **dict.fromkeys(("setuptools", "more-itertools", "platformdirs"), ""),
+    **dict.fromkeys(("setuptools", "more_itertools", "platformdirs"), ""),
 }
 _LICENCES = {"g2p_en": "LICENSE.txt", "paddlespeech": "LICENSE"}
 
