@@ -175,7 +175,7 @@ def test_missing_statistics_are_computed_delivered_and_replayed(
     assert np.array_equal(delivered["speech"], np.load(folder / "speech_stats.npy"))
     assert 80 < np.exp(delivered["pitch"][0, 0]) < 300
 
-    monkeypatch.setattr(features, "statistics", None)  # the log must be enough
+    monkeypatch.setattr(features, "statistics", lambda _: pytest.fail("the log must be enough"))
     again = adapt(folder, **settings)
     again.context.decisions |= {one["name"]: one["value"] for one in run.events("decision")}
     assert again.run(last="train").weights_sha256 == run.weights_sha256
