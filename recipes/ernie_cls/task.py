@@ -92,7 +92,10 @@ class ErnieClsTask(TextClassificationTask):
             raise Refused(error("bad-option", str(problem), "For example: top=3.")) from None
         network, temperature = self._delivered(model_folder)
         predictor = Predictor(network.labels, temperature, network.outputs)
-        yield from predictor.predict(inputs, self.context.options)
+        for answer in predictor.predict(inputs, self.context.options):
+            if "error" in answer:
+                self.context.report(error("empty-text", answer["error"], "Leave it out."))
+            yield answer
 
     def export(self, model_folder: Path, probes: Sequence[Any]) -> Export:
         return exporting.declare(*self._delivered(model_folder), model_folder, probes)

@@ -36,7 +36,7 @@ def config_of(recipe, /, **changes):
 
     tree = load(ROOT / "conf/config.yaml")
     document = load(recipe / "recipe.yaml")
-    document["recipe"] = with_shared_bases(document["recipe"], recipe / "recipe.yaml")
+    document["recipe"] = with_shared_bases(document["recipe"], recipe / "recipe.yaml", ROOT)
     tree = merged(merged(tree, document), {"recipe": {"name": recipe.name}})
     if "phases" in changes.get("train", {}):
         tree["train"]["phases"] = {}

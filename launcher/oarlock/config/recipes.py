@@ -44,7 +44,7 @@ class RecipeFolder:
         if not (isinstance(content, dict) and isinstance(content.get("recipe"), dict)):
             fix = "docs/recipes.md describes the file."
             raise UsageError(error("bad-recipe", "it has no recipe section", fix, self.file))
-        declared = with_shared_bases(content["recipe"], self.file)
+        declared = with_shared_bases(content["recipe"], self.file, locations.BUNDLED)
         return {**content, "recipe": {"name": self.name, **declared}}
 
     def environment(self) -> Declaration:

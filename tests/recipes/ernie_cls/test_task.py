@@ -61,6 +61,7 @@ def test_a_prediction_has_a_label_and_scores(run):
     assert [one["label"] for one in (*found, half)] == [*WORDS, "letters"]
     assert [sum(one["scores"].values()) for one in found] == pytest.approx([1] * 3, abs=1e-3)
     assert empty == {"input": " ", "error": "the text is empty"}
+    assert "empty-text" in run.codes
     assert list(answers(run, TEXTS[:1], top="1")[0]["scores"]) == ["letters"]
     assert answers(run, []) == []
     with pytest.raises(Refused, match="top must be"):

@@ -34,7 +34,9 @@ class OverrideCompleter:
             file = path if path.name == names.RECIPE_FILE else path / names.RECIPE_FILE
             self._document = names.document(file)
             with suppress(UsageError):
-                declared = with_shared_bases(section(self._document, "recipe"), file)
+                declared = with_shared_bases(
+                    section(self._document, "recipe"), file, locations.BUNDLED
+                )
                 self._document["recipe"] = declared
         elif run:
             self._document = _config_of(run)
