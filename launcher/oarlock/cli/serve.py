@@ -12,15 +12,17 @@ from contextlib import suppress
 from functools import partial
 
 from oarlock import launch
-from oarlock.common import quoting
+from oarlock.common import locations, quoting
 from oarlock.protocol.config import Recipe
 from oarlock.protocol.errors import UsageError
 from oarlock.protocol.findings import error
 from oarlock.reports.terminal.progress import Display
-from oarlock.runs import example
+from oarlock.runs import consent, example
 from oarlock.serving.remote import NO_PATHS
+from oarlock.serving.server import exports
 from oarlock.serving.server.access import TOKEN, Access, is_loopback
 from oarlock.serving.server.limits import Limits, usual_characters
+from oarlock.serving.server.workers import ServedModel
 from oarlock.tracking import server
 
 from . import options
@@ -35,6 +37,9 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--port", type=int, help=f"{_USUAL_PORT} or any free one by default")
     add("--host", default=server.HOST, help=f"{server.HOST} by default; 0.0.0.0 is every address")
+    add("--onnx", action="store_true", help="serve the run's export, without Paddle")
+    add("--int8", action="store_true", help="serve the 8-bit model of the run's export")
+    add("--export", type=locations.user_path, metavar="FOLDER", help="serve the export in it")
     limit = partial(add, type=_positive, metavar="N")
     limit("--max-body-mb", default=Limits.body_mb, help="of a request; %(default)s by default")
     limit("--max-characters", help="in a request; the default depends on the recipe")
@@ -44,16 +49,15 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace, display: Display) -> Reply:
     from oarlock.serving.server import running  # imports FastAPI
-    from oarlock.serving.server.app import App, ServedModel
-    from oarlock.serving.server.workers import ModelWorker
+    from oarlock.serving.server.app import App
 
     host = _address(arguments.host)
     access = _access(host)
-    loaded = launch.load(arguments.run, ask=arguments.ask, observer=display)
-    recipe, name = loaded.config.recipe, loaded.run.read_manifest()["name"]
-    model = ServedModel(
-        name, recipe, "paddle", example.as_request(loaded.run), partial(ModelWorker, loaded)
-    )
+    ask = consent.once(arguments.ask)
+    loaded = launch.load(arguments.run, ask=ask, observer=display)
+    recipe, export = loaded.config.recipe, None
+    if arguments.onnx or arguments.int8 or arguments.export:
+        export = exports.find(loaded, arguments.export, ask, int8=arguments.int8)
     characters = arguments.max_characters or usual_characters(recipe)
     limits = Limits(arguments.max_body_mb, characters, arguments.max_queue)
     port = server.choose_port(arguments.port, _USUAL_PORT, host)
@@ -69,7 +73,7 @@ def run(arguments: Namespace, display: Display) -> Reply:
     display.conclude()
     display.say("Loading the model.")
     with suppress(KeyboardInterrupt):
-        running.serve(App(model, access, limits), host, port, announce)
+        running.serve(App(ServedModel.of(loaded, export), access, limits), host, port, announce)
     return Reply.ok([], url=url)
 
 

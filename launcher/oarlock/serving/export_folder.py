@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from oarlock.protocol.errors import UsageError
-from oarlock.protocol.files import file_sha256, move, read_json
+from oarlock.protocol.files import file_sha256, json_sha256, move, read_json, write_json
 from oarlock.protocol.findings import error, some_of
 from oarlock.protocol.folders import is_clutter
 from oarlock.protocol.layout import DESCRIPTION
@@ -17,6 +17,7 @@ from oarlock.runs.lookup import is_copy
 
 FOLDER = "export"  # inside a run's
 
+_SEAL = "description_sha256"
 _ELSEWHERE = "Name a new or empty folder in --output."
 
 
@@ -50,6 +51,17 @@ def deliver(made: Path, folder: Path, weights_sha256: str) -> bool:
         for file in sorted(staged.iterdir(), key=lambda one: one.name == DESCRIPTION):
             move(file, folder / file.name)
     return bool(earlier)
+
+
+def seal(made: Path) -> None:
+    """The description has each other file's digest. This adds its own, so that an edit shows."""
+    described = read_json(made / DESCRIPTION)
+    write_json(made / DESCRIPTION, described | {_SEAL: json_sha256(described)})
+
+
+def is_sealed(described: object) -> bool:
+    rest = dict(described) if isinstance(described, dict) else {}
+    return bool(rest.pop(_SEAL, None) == json_sha256(rest))
 
 
 def _default(run: Run) -> Path:

@@ -71,6 +71,7 @@ def export(
         result = Result.of_events(event for event, _ in events.read(place.events))
         result.findings[:0] = loaded.findings
         if result.status == "ok":
+            export_folder.seal(made)
             described = read_json(made / DESCRIPTION)
             result.output, result.exports = str(folder), _listed(described, made, folder)
             result.script, result.int8 = (described.get(key) or {} for key in ("script", "int8"))

@@ -19,15 +19,23 @@ from oarlock.supervision.worker_process import WorkerSetup
 
 from .loading import LoadedRun
 
+Setup = Callable[[Request], WorkerSetup]
+
 
 class Session:
     """For one caller at a time. A worker that has failed is replaced at the next batch."""
 
     def __init__(
-        self, loaded: LoadedRun, *, poll: Callable[[], None] = lambda: None, retries: bool = True
+        self,
+        loaded: LoadedRun,
+        *,
+        setup: Setup | None = None,
+        poll: Callable[[], None] = lambda: None,
+        retries: bool = True,
     ) -> None:
         """`poll` is called often while the worker is busy. If it raises, the worker is ended."""
         self._loaded, self._poll, self._retries = loaded, poll, retries
+        self._setup = setup or self._verified_setup
         self.keeps_alive = migrations.keeps_model_loaded(loaded.run)
         self._request = Request("predict", str(loaded.run.root), str(locations.cache()))
         self._log = locations.cache() / "logs" / f"predict-{token_hex(4)}.log"
@@ -99,7 +107,7 @@ class Session:
             self._supervisor.send(batch)
         return self._supervisor
 
-    def _setup(self, request: Request) -> WorkerSetup:
+    def _verified_setup(self, request: Request) -> WorkerSetup:
         self._loaded.verify_model(self._listener)  # it may have been loaded days ago
         return self._loaded.setup(request)
 

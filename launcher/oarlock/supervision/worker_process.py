@@ -37,6 +37,7 @@ class WorkerSetup:
     request: Request
     decisions: Decisions
     variables: Mapping[str, str] = field(default_factory=dict)
+    script: Path | None = None  # runs in place of the snapshot's worker
 
 
 class WorkerProcess:
@@ -59,7 +60,7 @@ class WorkerProcess:
         with log.open("ab") as noise:
             self._log_start = log.stat().st_size
             self._child = system.start_child(
-                [environment.python, "-I", "-X", "utf8", start],
+                [environment.python, "-I", "-X", "utf8", setup.script or start],
                 cwd=log.parent,
                 env={**variables, **setup.variables},
                 stdin=subprocess.PIPE,

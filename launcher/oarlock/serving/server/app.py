@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from importlib import metadata
 from typing import Any
 
@@ -12,7 +12,6 @@ from fastapi.responses import RedirectResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from oarlock import __version__
-from oarlock.protocol.config import Recipe
 
 from .. import remote
 from . import page
@@ -25,22 +24,13 @@ from .limits import Limits
 from .metrics import Metrics
 from .payloads import JSON
 from .scheduler import Scheduler
-from .workers import MakeWorker
+from .workers import ServedModel
 
 Message = MutableMapping[str, Any]
 Receive, Send = Callable[[], Awaitable[Message]], Callable[[Message], Awaitable[None]]
 
 # Probes send no token, and neither does a browser that opens the page. None tells of the model.
 _WITHOUT_TOKEN = ("/", "/ping", "/health", "/ready")
-
-
-@dataclass(frozen=True)
-class ServedModel:
-    name: str
-    recipe: Recipe
-    runtime: str  # paddle, onnx or int8
-    example: str  # a text, or a data URI
-    make_worker: MakeWorker
 
 
 class App:

@@ -1,19 +1,24 @@
-"""A process that holds the model, as a lane uses it."""
+"""The model that is served, and the process that holds it."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import psutil
 
 from oarlock.common.observer import ignore
+from oarlock.protocol.config import Recipe
 from oarlock.protocol.findings import Finding
+from oarlock.runs import example
 
 from .. import remote
 from ..feeds import Input
 from ..loading import LoadedRun
 from ..predictor import Prediction, Predictor
-from ..session import Session
+from ..session import Session, Setup
+from .exports import ServedExport
 
 Poll = Callable[[], None]
 
@@ -35,9 +40,29 @@ class MakeWorker(Protocol):
     def __call__(self, poll: Poll, *, in_background: bool) -> Worker: ...
 
 
+@dataclass(frozen=True)
+class ServedModel:
+    name: str
+    recipe: Recipe
+    runtime: str  # paddle, onnx or int8
+    example: str  # a text, or a data URI
+    make_worker: MakeWorker
+
+    @classmethod
+    def of(cls, loaded: LoadedRun, export: ServedExport | None) -> "ServedModel":
+        run, runtime = loaded.run, ("int8" if export.int8 else "onnx") if export else "paddle"
+        make = partial(ModelWorker, loaded, export.setup if export else None)
+        name = run.read_manifest()["name"]
+        return cls(name, loaded.config.recipe, runtime, example.as_request(run), make)
+
+
 class ModelWorker(Predictor):
-    def __init__(self, loaded: LoadedRun, poll: Poll, *, in_background: bool) -> None:
-        super().__init__(loaded, ignore, Session(loaded, poll=self._watch, retries=False))
+    def __init__(
+        self, loaded: LoadedRun, setup: Setup | None, poll: Poll, *, in_background: bool
+    ) -> None:
+        """Without a `setup`, it is the run's own worker."""
+        session = Session(loaded, setup=setup, poll=self._watch, retries=False)
+        super().__init__(loaded, ignore, session)
         self._poll, self._in_background = poll, in_background
         self._process: psutil.Process | None = None
 
@@ -54,9 +79,9 @@ class ModelWorker(Predictor):
     def is_alive(self) -> bool:
         if not self._session.keeps_alive:  # the oldest runs start a process for each batch
             return True
-        process = self._process
         with suppress(psutil.Error):
-            return bool(process and self._session.pid) and process.status() not in _GONE
+            if (process := self._process) and self._session.pid:
+                return process.status() not in _GONE
         return False
 
     def memory(self) -> int:
