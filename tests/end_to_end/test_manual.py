@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from oarlock.provisioning.environments import mirrors
-from tests.support import ROOT
+from tests.support import ROOT, served_recipes
 from tests.support.command import call
 from tests.support.manual import blocks, command_lines
 from tests.support.serving import served
@@ -63,21 +63,23 @@ def shell(line):
     return answer
 
 
-def follow(lines):
+def follow(lines, check_server=None):
     """What each line printed. A server gets a free port, and has started before the next line."""
     printed, port = [], "8000"
     with ExitStack() as stack:
         for line in lines:
             if line.endswith(" --port 8000 &"):
-                port = str(stack.enter_context(served(*shlex.split(line)[:-3])).port)
+                client = stack.enter_context(served(*shlex.split(line)[:-3]))
+                check_server(client)
+                port = str(client.port)
             else:
                 printed.append(shell(line.replace(":8000/", f":{port}/")).out)
     return printed
 
 
-def first_steps(recipe, networks=("model",)):
+def first_steps(recipe, check_server, networks=("model",)):
     """Follow the steps on the recipe's page. Gives the run's folder, and the answer over HTTP."""
-    printed = follow(command_lines(f"docs/{recipe}.md"))
+    printed = follow(command_lines(f"docs/{recipe}.md"), check_server)
     run = Path(json.loads(shell("oarlock show last --json").out)["run_dir"])
     assert str(ROOT) not in (run / "job.json").read_text("utf-8")
     assert Path(printed[1].strip()) == run / "report.html"
@@ -96,13 +98,13 @@ def predicted(given):
 
 
 def test_a_voice():
-    _, answer = first_steps("fastspeech2", ("fastspeech2", "world"))
+    _, answer = first_steps("fastspeech2", served_recipes.check_voice, ("fastspeech2", "world"))
     (spoken,) = predicted(answer["input"])
     assert base64.b64decode(answer["audio"].partition(",")[2]) == Path(spoken["audio"]).read_bytes()
 
 
 def test_a_classifier():
-    run, answer = first_steps("hub_image")
+    run, answer = first_steps("hub_image", served_recipes.check_classifier)
     (own,) = predicted("photo.jpg")
     assert (answer["label"], answer["scores"]) == ("stripes", own["scores"])
     assert answer["unfamiliar"] is own["unfamiliar"]
@@ -122,9 +124,12 @@ def test_a_sentence_classifier():
 
 
 def test_a_tagger_and_all_that_follows_training(installed, home, tmp_path):
-    _, answer = first_steps("ernie_ner")
+    _, answer = first_steps("ernie_ner", served_recipes.check_tagger)
     assert [answer] == predicted(TEXT)
     assert [one["text"] for one in answer["entities"]] == ["pea soup", "Krakow"]
+
+    with served("oarlock", "serve", "last", "--onnx") as client:
+        served_recipes.check_export(client, answer)
 
     Path("texts.txt").write_text(f"{TEXT}\nTwo bowls.\n")
     Path("orders.csv").write_text(f"id,note\n1,{TEXT}\n")

@@ -11,8 +11,9 @@ import pytest
 import oarlock as api
 from scripts.store_runs import LEFT_OUT_OF_COPIES, MODEL, PLACE, SETTINGS, relocate
 from tests.support import ROOT, TINY
-from tests.support.command import invoke, logged
+from tests.support.command import OARLOCK, invoke, logged
 from tests.support.runs import shift_weights
+from tests.support.serving import served
 
 STORED = ROOT / "tests/stored"
 RELEASES = sorted(one.name.removesuffix(".tar.xz") for one in STORED.glob("release-*.tar.xz"))
@@ -139,6 +140,15 @@ def test_a_release_s_run_is_shown_and_its_model_predicts_scores_and_exports(rele
     ]
     described = json.loads(Path("deploy/export.json").read_bytes())
     assert described["weights_sha256"] == shown["weights_sha256"]
+
+
+@pytest.mark.long
+def test_a_release_s_run_is_served_by_its_own_worker(release):
+    run_id = release[1]["run_id"]
+    with served(OARLOCK, "serve", run_id, "--yes") as client:
+        assert_predicts_as_the_release_did(lambda inputs: client.predict(*inputs))
+        assert client.get("/ready").status == 200
+    assert invoke("serve", run_id, "--onnx", "--yes", "--json", expect=3).codes[-1] == "no-export"
 
 
 def test_a_release_s_runs_resume_and_reproduce_and_its_recipe_trains_alike_today(release, mlflow):

@@ -21,7 +21,7 @@ _STUCK_SECONDS = 30.0
 _IDLE_SECONDS = 600.0
 _LONGEST_RETRY_SECONDS = 30.0
 _LONG_TURNS = 10  # times a short one
-_LINGER_SHARE, _LINGER_SECONDS = 0.5, 0.005  # of the last batch's time, and at most
+_LINGER_SHARE, _LINGER_SECONDS = 0.5, 0.01  # of the last batch's time, and at most
 
 
 class _Abandoned(Exception):

@@ -68,7 +68,7 @@ class StandIn:
         if one.fault or word == "bad":
             return {"input": one.text, "error": one.fault.message if one.fault else "a bad word"}
         self.world.options = options
-        more = {"audio": File("audio/wav", tone())} if word == "say" else {}
+        more = {"audio": File("audio/wav", tone())} if word == "say" else self.world.more
         return {"input": one.text, "label": (one.content or b"").decode() or word.upper(), **more}
 
     def wait_for(self, event):
@@ -93,7 +93,7 @@ class StandIn:
 def world():
     events = {name: threading.Event() for name in ("holding", "release", "may_load")}
     events["may_load"].set()
-    facts = {"workers": {}, "batches": [], "cannot_load": False}
+    facts = {"workers": {}, "batches": [], "cannot_load": False, "more": {}}
     return SimpleNamespace(**events, **facts)
 
 
