@@ -33,7 +33,8 @@ def _load(folder: Path, context: Context) -> Delivered:
         raise Refused(error("missing-tensor", message, "Restore the folder.", tuned.files[0]))
     loaded = ernie.load(tuned, checkpoint.ARCHITECTURE, tuned.labels, lambda _: None)
     load_weights(loaded.model, loaded.weights)
-    tagger = Tagger(loaded.tokenizer, settings["max_length"], settings["overlap"])
+    fast = ernie.inference_if_wanted(loaded.model, context)
+    tagger = Tagger(loaded.tokenizer, settings["max_length"], settings["overlap"], inference=fast)
     calibration = Calibration(**settings.get("calibration", {}))
     context.report(*scoring.rough_scores(calibration))
     predictor = EntityPredictor(

@@ -21,6 +21,7 @@ class Tagger:
     overlap: int
     context: Context | None = None  # of a run, which then keeps a batch that goes wrong
     packed: Any = None  # from `ernie.packed_if_wanted`
+    inference: Any = None  # from `ernie.inference_if_wanted`
 
     @property
     def windows(self) -> Windows:
@@ -50,6 +51,10 @@ class Tagger:
     def infer(self, model: Any, rows: Sequence[Sequence[int]]) -> Array:
         """The logits as an array, with no gradient."""
         with paddle.no_grad():
+            if self.inference:
+                batch = self.batch(model, rows)
+                states = self.inference.states(batch["ids"], batch["mask"])
+                return np.asarray(model.classifier(paddle.to_tensor(states)).numpy()[:, 1:-1])
             return np.asarray(self.logits(model, rows).numpy())
 
     def loss(

@@ -1,5 +1,9 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 
+from oarlock.worker import ernie
 from recipes.ernie_ner.text.word_pieces import IGNORED
 from tests.support import ROOT
 from tests.support.bert import write_bert
@@ -7,6 +11,7 @@ from tests.support.gradients import assert_alike, randomise, with_gradients
 
 ROWS = [[5, 6, 7, 8, 9], [10], [11, 0, 12]]  # 0 is [PAD], which a text may spell
 LABELS = [[2, IGNORED, 1, 2, IGNORED], [1], [2, 0, 0]]
+FAST = SimpleNamespace(fast_operators=True)
 
 
 def test_packed_rows_give_the_logits_and_gradients_of_upstream_s_padded_ones(tune, tmp_path):
@@ -23,3 +28,11 @@ def test_packed_rows_give_the_logits_and_gradients_of_upstream_s_padded_ones(tun
         own = np.concatenate([one[: len(row)] for one, row in zip(logits, ROWS, strict=True)])
         results.append([own, *with_gradients(loss, model.parameters())])
     assert_alike(*results)
+
+    wanted = SimpleNamespace(job=run.task.context.job, config=SimpleNamespace(compute=FAST))
+    predicting = replace(tagger, inference=ernie.inference_if_wanted(model, wanted))
+    assert predicting.inference
+    logits = predicting.infer(model, ROWS)
+    assert_alike(
+        [np.concatenate([one[: len(row)] for one, row in zip(logits, ROWS, strict=True)])], [own]
+    )

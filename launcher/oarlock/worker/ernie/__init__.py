@@ -6,7 +6,7 @@ Importing this does not import Paddle, so a recipe can use it at the top of its 
 from .checkpoint import Checkpoint, read_checkpoint
 from .coverage import coverage_findings
 from .exporting import export_files, export_network, script_cases
-from .loading import Pretrained, load, packed_if_wanted
+from .loading import Pretrained, inference_if_wanted, load, packed_if_wanted
 from .network import create_model, default_lr, fit_weights
 from .sentence_model import SentenceModel
 from .tokenizer import create_tokenizer
@@ -22,6 +22,7 @@ __all__ = [
     "export_files",
     "export_network",
     "fit_weights",
+    "inference_if_wanted",
     "load",
     "packed_if_wanted",
     "read_checkpoint",

@@ -14,6 +14,7 @@ from .network import create_model, fit_weights
 from .tokenizer import create_tokenizer
 
 if TYPE_CHECKING:
+    from .inference import Inference
     from .packing import Packed
 
 
@@ -56,3 +57,13 @@ def packed_if_wanted(model: Any, context: Context) -> "Packed | None":
     from .packing import Packed
 
     return Packed(model) if operators.are_wanted(context) else None
+
+
+def inference_if_wanted(model: Any, context: Context) -> "Inference | None":
+    """As `packed_if_wanted`, for a model that only predicts. Load its weights first."""
+    from oarlock.worker import operators
+
+    from .inference import Inference
+
+    is_known = model.config.hidden_act in operators.ACTIVATIONS
+    return Inference(model) if is_known and operators.are_wanted(context) else None

@@ -12,12 +12,14 @@ from .attention import Span, attention
 from .convolution import convolve, keeps_length
 from .dense import ACTIVATIONS, activate, linears
 from .dropout import rate_of
+from .inference import FrozenEncoder
 from .layers import replace_basic_layers, replace_image_layers
 from .normalisation import normalise
 from .transformer import encode
 
 __all__ = [
     "ACTIVATIONS",
+    "FrozenEncoder",
     "Span",
     "activate",
     "are_wanted",

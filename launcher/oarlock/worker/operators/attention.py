@@ -14,7 +14,7 @@ from oarlock.worker.weights.tensors import Array
 from .arrays import Backward, empty, like, operator, product_type, rows
 from .dropout import Mask
 from .kernels import TRAINING, Layouts, converted, describe_product
-from .onednn import ALGORITHMS, Fused, Handle, descriptor, is_available, run
+from .onednn import ALGORITHMS, Fused, Handle, bind, descriptor, is_available, run
 
 _LENGTH_BITS, _SMALLEST_STEP_BITS = 4, 2
 _UNATTENDED = -1e30
@@ -63,6 +63,32 @@ _grids = lru_cache(4)(_Grid)  # each layer has the same spans
 
 def grid_of(spans: Sequence[Span]) -> _Grid:
     return _grids(tuple(spans))
+
+
+class RepeatedAttention:
+    """`attend` without a gradient, for each layer in turn: it sets up its kernels only once."""
+
+    def __init__(self, spans: Sequence[Span], heads: int, width: int) -> None:
+        self._grid = grid = grid_of(spans)
+        count, length = grid._rows.shape
+        self._cells = np.empty((4, count, length, width), np.float32)
+        self._scores = scores = np.empty((count, heads, length, length), np.float32)
+        by_head = self._cells.reshape(4, count, length, heads, -1).transpose(0, 1, 3, 2, 4)
+        queries, keys, values, results = by_head
+        fused = ("linear", (width // heads) ** -0.5, 0.0), ("add",)
+        factors = {"src": queries, "weights": _turned(keys), "operand1": grid.mask}
+        self._steps = (
+            bind(describe_product, fused=fused, dst=scores, **factors),
+            bind(_describe_softmax, src=scores, dst=scores),
+            bind(describe_product, src=scores, weights=values, dst=results),
+        )
+
+    def __call__(self, projected: Array, into: Array) -> Array:
+        """`projected` holds the queries, keys and values: [3, rows, width]."""
+        projected.take(self._grid._rows, axis=1, out=self._cells[:3], mode="clip")
+        for step in self._steps:
+            step()
+        return rows(self._cells[3]).take(self._grid._cells, axis=0, out=into, mode="clip")
 
 
 def _describe_softmax(given: Layouts, attributes: Handle | None) -> Handle:

@@ -156,6 +156,11 @@ def activated(values: Array, name: str) -> Array:
     return result
 
 
+def activate_in_place(values: Array, name: str) -> None:
+    """It is compiled for each shape."""
+    run(_describe_activation, name, src=values, dst=values)
+
+
 def activation_gradient(values: Array, gradient: Array, name: str) -> Array:
     result = like(values)
     _elementwise(_describe_slope, (name,), (), src=values, diff_dst=gradient, diff_src=result)

@@ -1,6 +1,6 @@
 """Layer norm and batch norm, with the channels last."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -77,6 +77,15 @@ def layer_norm(
         return [of_values, of_sum, *(one.sum(axis=0, out=like(scale)) for one in parts)]
 
     return result, backward
+
+
+def in_place(values: Array) -> Callable[[Array, Array, float], None]:
+    """A function of a scale, a shift and an epsilon that normalises the rows of `values`."""
+    mean, variance = np.empty((2, len(values)), np.float32)
+    arrays = {"src": values, "mean": mean, "variance": variance, "dst": values}
+    return lambda scale, shift, epsilon: run(
+        _describe_layer, epsilon, scale=scale, shift=shift, **arrays
+    )
 
 
 _layer_norm = operator(layer_norm)

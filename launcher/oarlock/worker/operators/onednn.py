@@ -8,7 +8,7 @@ import ctypes
 import weakref
 from collections.abc import Callable, Mapping
 from ctypes import byref, c_float, c_int, c_int64, c_size_t, c_void_p
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -238,6 +238,14 @@ def run(describe: Describe, *settings: Any, fused: Fused = (), **arrays: Array) 
     """Run a kernel, which is compiled once for these shapes, strides and types."""
     arguments = tuple([(name, one.shape, one.strides, one.dtype) for name, one in arrays.items()])
     prepare(describe, settings, fused, arguments)(*map(address, arrays.values()))
+
+
+def bind(
+    describe: Describe, *settings: Any, fused: Fused = (), **arrays: Array
+) -> Callable[[], None]:
+    """As `run`, for a kernel that runs many times on the same arrays. Keep those alive."""
+    arguments = tuple([argument(*pair) for pair in arrays.items()])
+    return partial(prepare(describe, settings, fused, arguments), *map(address, arrays.values()))
 
 
 def run_with_weights(

@@ -65,11 +65,15 @@ def encode(
 
     `states` is [1, rows, width]. With `kept`, only those rows are computed past the attention.
     """
+    parameters = (one for part in parts_of(layer) for one in (part.weight, part.bias))
+    return _encode(states, *parameters, layer=layer, name=name, spans=spans, kept=kept)
+
+
+def parts_of(layer: Layer) -> list[Layer]:
+    """Its sublayers that have a weight and a bias, in the order of their use."""
     attention = layer.self_attn
     parts = [attention.q_proj, attention.k_proj, attention.v_proj, attention.out_proj]
-    parts += [layer.norm1, layer.linear1, layer.linear2, layer.norm2]
-    parameters = (one for part in parts for one in (part.weight, part.bias))
-    return _encode(states, *parameters, layer=layer, name=name, spans=spans, kept=kept)
+    return [*parts, layer.norm1, layer.linear1, layer.linear2, layer.norm2]
 
 
 def _by_step(values: Sequence[Any]) -> list[Sequence[Any]]:
