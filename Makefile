@@ -41,7 +41,7 @@ SLOW_WORKER := test_export_script.py test_exporting.py test_resuming.py
 
 .PHONY: help install install-dev finetune check reproduce lint lock soak
 .PHONY: test-fast test test-long test-clusters $(FAST_SUITES) $(SUITES) $(LONG_SUITES)
-.PHONY: bench bench-voice bench-cutting bench-alignment bench-entities bench-images bench-check
+.PHONY: bench bench-serving bench-voice bench-cutting bench-alignment bench-entities bench-images bench-check
 .PHONY: check-gpu check-paddle3 check-derived check-offline check-platforms check-ranks
 .PHONY: check-windows check-reproduction bench-quality bench-guards bench-audit bench-sentences
 
@@ -141,6 +141,9 @@ bench: install
 
 bench-quality: bench-voice bench-cutting bench-alignment bench-entities bench-images bench-check bench-guards
 bench-quality: bench-audit bench-sentences
+
+bench-serving: install
+	cd $(ROOT) && .venv/bin/python -m benchmarks.serving
 
 bench-voice: install
 	cd $(ROOT) && .venv/bin/python -m benchmarks.voice_quality

@@ -38,7 +38,7 @@ SIDES = {
     "release": ("release", []),
     "paddle": ("today", []),
     "paddle, the release's run": ("release", []),
-    "onnx": ("today", ["--export"]),
+    "onnx": ("today", ["--onnx"]),
     "int8": ("today", ["--int8"]),
 }
 

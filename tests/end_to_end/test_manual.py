@@ -119,7 +119,7 @@ def test_a_classifier():
 
 
 def test_a_sentence_classifier():
-    _, answer = first_steps("ernie_cls")
+    _, answer = first_steps("ernie_cls", served_recipes.check_sentence_classifier)
     assert (answer["label"], next(iter(answer["scores"]))) == ("delivery", "delivery")
 
 

@@ -55,6 +55,14 @@ def check_classifier(client):
         assert page.browser.evaluate("document.querySelector('#preview').naturalWidth") > 0
 
 
+def check_sentence_classifier(client):
+    (result,) = client.predict(MARKUP)
+    with model_page.opened(client) as page:
+        page.run(MARKUP)
+        assert page.texts(".label") == [result["label"]]
+        assert page.texts("#result td:first-child") == [*result["scores"]]
+
+
 def check_voice(client):
     text = "The tide turned before we reached the harbour."
     wav = client.post({"inputs": [text]}, {"Accept": "audio/wav"}).content

@@ -55,7 +55,7 @@ def input_of(value: object, recipe: Recipe, *, opens_paths: bool) -> Input:
 
 
 def bad_input(shown: str, message: str) -> Input:
-    return Input(shown, fault=error("bad-input", message, None))
+    return Input(shown, fault=error("bad-input", message, ""))
 
 
 def option_of(name: str, value: str, recipe: Recipe) -> str | bytes:

@@ -27,7 +27,8 @@ from .scheduler import Scheduler
 from .workers import ServedModel
 
 Message = MutableMapping[str, Any]
-Receive, Send = Callable[[], Awaitable[Message]], Callable[[Message], Awaitable[None]]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
 
 # Probes send no token, and neither does a browser that opens the page. None tells of the model.
 _WITHOUT_TOKEN = ("/", "/ping", "/health", "/ready")

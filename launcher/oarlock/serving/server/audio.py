@@ -41,7 +41,7 @@ def wanted(accept: str) -> tuple[Format | None, bool]:
     if "audio/" not in accept.lower():
         return None, True
     types = parse_accept_header(accept, MIMEAccept)
-    return _BY_TYPE.get(types.best_match([JSON, *_BY_TYPE]) or ""), JSON in types
+    return _BY_TYPE.get(types.best_match([JSON, *_BY_TYPE]) or ""), types.accept_json
 
 
 def sound_in(prediction: Prediction) -> File | None:
