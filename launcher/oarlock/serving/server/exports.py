@@ -71,7 +71,7 @@ class ServedExport:
         return file_sha256(self.folder / name) if (self.folder / name).is_file() else None
 
     def _changed(self, names: list[str]) -> Refused:
-        message = f"the export has changed since it was verified: {some_of(names, 3)}"
+        message = f"the export has changed since it was verified: {some_of(sorted(names), 3)}"
         return self._refusal("export-changed", message, self._how_to_export(is_taken=True))
 
     def _how_to_export(self, *, is_taken: bool = False) -> str:

@@ -21,7 +21,8 @@ _STUCK_SECONDS = 30.0
 _IDLE_SECONDS = 600.0
 _LONGEST_RETRY_SECONDS = 30.0
 _LONG_TURNS = 10  # times a short one
-_LINGER_SHARE, _LINGER_SECONDS = 0.5, 0.01  # of the last batch's time, and at most
+_LINGER_SHARE, _LINGER_SECONDS = 0.5, 0.05  # of the last batch's time, and at most
+_ENOUGH_JOBS = 8  # for a batch; waiting for more saves little
 
 
 class _Abandoned(Exception):
@@ -119,8 +120,9 @@ class Lane:
         """Callers who were just answered often ask again at once, and can then share a batch."""
         linger = min(_LINGER_SHARE * (self._ended - self._began), _LINGER_SECONDS)
         with self._changed:
-            rest = self._ended + linger - time.monotonic()
-            self._changed.wait_for(lambda: len(self.waiting()) >= self._expected, rest)
+            while len(self.waiting()) < self._expected and self._changed.wait(linger):
+                pass
+            self._expected = 0
             return bool(self._changed.wait_for(self.waiting, _POLL_SECONDS))
 
     def _unload(self) -> None:
@@ -164,7 +166,7 @@ class Lane:
             self._pace.record(sum(part.size for part in parts), seconds)
         with self._changed:
             self._jobs.sort(key=lambda job: job in jobs)  # they go to the back
-            self._expected = len(self.waiting())
+            self._expected = min(len(self.waiting()), _ENOUGH_JOBS)
         for part in parts:
             part.job.add(results[: len(part.inputs)])
             results = results[len(part.inputs) :]

@@ -98,6 +98,7 @@ async function run() {
     if ("error" in result) throw new Error(result.error);
     status = `${Math.round(performance.now() - began).toLocaleString("en")} ms`;
     $("#result").replaceChildren(...shown(result));
+    $("#result").firstChild.scrollIntoView({block: "nearest"});
   } catch (problem) {
     if (!own.signal.aborted) tell(problem.message);
   }
