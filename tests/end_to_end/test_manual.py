@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from oarlock.provisioning.environments import mirrors
-from tests.support import ROOT, served_recipes
+from tests.support import ROOT, model_page, served_recipes
 from tests.support.command import call
 from tests.support.manual import blocks, command_lines
 from tests.support.serving import served
@@ -70,7 +70,8 @@ def follow(lines, check_server=None):
         for line in lines:
             if line.endswith(" --port 8000 &"):
                 client = stack.enter_context(served(*shlex.split(line)[:-3]))
-                check_server(client)
+                if model_page.IS_TESTED:
+                    check_server(client)
                 port = str(client.port)
             else:
                 printed.append(shell(line.replace(":8000/", f":{port}/")).out)

@@ -1,12 +1,14 @@
 """Use the page of `oarlock serve` in Chromium, as a person does."""
 
 import json
+import os
 from contextlib import contextmanager
 from pathlib import Path
 
 from tests.support import browser
 from tests.support.command import wait_for
 
+IS_TESTED = bool(browser.find()) or os.environ.get("OARLOCK_TEST_BROWSER") == "required"
 PHONE = 360
 MARKUP = "<img src=x onerror=alert(1)></p><script>alert(1)</script>"
 
@@ -36,10 +38,10 @@ class Page:
         self._wait_for("#cancel[hidden]")
 
     def drop(self, file, name=None):
-        content = list(Path(file).read_bytes())
+        content, name = list(Path(file).read_bytes()), json.dumps(name or file)
         self.browser.evaluate(
             "{const dataTransfer = new DataTransfer();"
-            f"dataTransfer.items.add(new File([new Uint8Array({content})], {json.dumps(name or file)}));"
+            f"dataTransfer.items.add(new File([new Uint8Array({content})], {name}));"
             "document.querySelector('#drop')"
             ".dispatchEvent(new DragEvent('drop', {dataTransfer, bubbles: true}));}"
         )

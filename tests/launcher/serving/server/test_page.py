@@ -6,7 +6,7 @@ from oarlock.serving.server.access import Access
 from tests.support import model_page
 from tests.support.model_page import MARKUP
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.skipif(not model_page.IS_TESTED, reason="no Chromium")]
 
 
 def test_the_page_asks_for_the_token_and_shows_any_recipe_s_result_as_text(serve, world):
