@@ -188,7 +188,7 @@ def test_mlflow_s_model_answers_alike_with_the_run_folder_gone(trained, mlflow, 
         "models:/nothing/latest",
         "models:/x",
     ):
-        with pytest.raises(api.OarlockError, match="no run's model"):
+        with pytest.raises(api.OarlockError, match="not a run's model"):
             api.load(absent)
 
 

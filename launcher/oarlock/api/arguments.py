@@ -46,7 +46,7 @@ def name_of(run: RunLike) -> str:
     if name := run.run_dir or run.run_id:
         return name
     fix = "Its findings say why it never began."
-    raise UsageError(error("unknown-run", "this result is of no run", fix))
+    raise UsageError(error("unknown-run", "this result does not belong to a run", fix))
 
 
 def asking(yes: Consent) -> Callable[[str], bool]:

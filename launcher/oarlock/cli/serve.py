@@ -90,7 +90,7 @@ def _address(host: str) -> str:
         with socket.socket(family) as probe:
             probe.bind(address)
     except (OSError, UnicodeError):
-        message = f'--host "{host}" is no address of this machine'
+        message = f'--host "{host}" is not an address of this machine'
         fix = "Give an address without a port. 0.0.0.0 means all of them."
         raise UsageError(error("usage", message, fix)) from None
     return str(address[0])

@@ -103,7 +103,7 @@ def faults(config: Config, defaults: Mapping[str, Any]) -> Iterator[Finding]:
 def encoding_faults(name: str | None, key: str) -> Iterator[Finding]:
     if name is not None and not is_encoding(name):
         fix = "Give a name such as utf-8, utf-16, gb18030, big5, shift_jis, euc_kr or cp1252."
-        yield error("bad-value", f'{key} is "{name}", which is no encoding', fix)
+        yield error("bad-value", f'{key} is "{name}", which is not an encoding', fix)
 
 
 def registry_faults(wanted: str, key: str) -> Iterator[Finding]:

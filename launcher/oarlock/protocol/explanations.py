@@ -80,7 +80,7 @@ def of_exception(problem: BaseException, *, in_worker: bool, stage: str = "") ->
         fix = "Close the program that has it open, then try again."
         return error("file-error", message, fix, problem.filename2 or problem.filename)
     if isinstance(problem, OSError) and problem.strerror:
-        fix = "Remove that cause, or move OARLOCK_HOME and OARLOCK_CACHE, then try again."
+        fix = "Fix that problem, or move OARLOCK_HOME and OARLOCK_CACHE, then try again."
         return error("file-error", problem.strerror.lower(), fix, problem.filename)
     for pattern, meaning, fix in _PADDLE_ERRORS if in_worker else ():
         if re.search(pattern, said):

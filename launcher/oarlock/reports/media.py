@@ -56,4 +56,4 @@ class Media:
             if kind.startswith(family) and re.match(start, content, re.DOTALL):
                 self._left -= len(content)
                 return Embedded(Markup(f"data:{kind};base64,{base64.b64encode(content).decode()}"))
-        return Embedded(excuse=f"{name} is no {family} that a browser can show.")
+        return Embedded(excuse=f"{name} is not in a format that a browser can show as {family}.")

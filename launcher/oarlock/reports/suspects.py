@@ -54,7 +54,7 @@ def _entity_change(old: list[dict[str, Any]], new: list[dict[str, Any]]) -> str:
     if not old:
         return f"{named(new)} is not marked, but may be {types(new)}."
     if not new:
-        return f"{named(old)} is marked {types(old)}, but may be no entity."
+        return f"{named(old)} is marked {types(old)}, but may not be an entity."
     if named(old) == named(new):
         return f"{named(old)} is marked {types(old)}, but may be {types(new)}."
     return f"{named(old)} is marked {types(old)}, but the entity may be {named(new)}."

@@ -109,7 +109,7 @@ def base_of(config: Config, recipe_folder: Path, find_run: FindRun = local_run) 
             return Base(repository, "", trained=True)
         if os.sep in name:
             raise UsageError(no_such_path("model.base", name))
-        message = f'model.base "{name}" is no base that this recipe can tune, and no path or run'
+        message = f'model.base "{name}" is not a base that this recipe can tune, a path or a run'
         raise UsageError(error("unknown-base", message, suggestion(name, bases, "The bases are")))
     return Base(str(run.root), str(run.require_model()), trained=True)
 

@@ -147,7 +147,7 @@ class InputReader:
             if fault or text.strip():
                 yield self._input(text, file, line, fault)
             elif not self.is_document:
-                self.report(note("blank-lines", "blank lines are no inputs", None, file))
+                self.report(note("blank-lines", "blank lines are skipped", None, file))
 
     def _input(self, text: str, file: Path, line: int, fault: Finding | None) -> Input:
         if len(text) > LONGEST_LINE:

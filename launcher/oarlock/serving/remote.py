@@ -47,7 +47,7 @@ def input_of(value: object, recipe: Recipe, *, opens_paths: bool) -> Input:
     if not heading.startswith("data:"):
         if opens_paths and len(value) <= _LONGEST_PATH:
             return Input(value)
-        return bad_input(value[:_SHOWN], f"the input is no data URI. {_DATA_URI}")
+        return bad_input(value[:_SHOWN], f"the input is not a data URI. {_DATA_URI}")
     shown = f"{heading[:_SHOWN]},..."
     if (content := _content(value)) is None:
         return bad_input(shown, "the content is not base64")
@@ -63,7 +63,7 @@ def option_of(name: str, value: str, recipe: Recipe) -> str | bytes:
     if name not in recipe.paths:
         return value
     if not value.startswith("data:") or (content := _content(value)) is None:
-        message = f"a served model opens no file by its path, and {name} is no data URI"
+        message = f"a served model opens no file by its path, and {name} is not a data URI"
         raise UsageError(error("bad-option", message, _DATA_URI))
     return content
 

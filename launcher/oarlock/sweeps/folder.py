@@ -112,7 +112,7 @@ class Sweep:
             record = from_json(SweepRecord, read_json(self.record))
             is_newer = record.version > VERSION
         except (OSError, ValueError, TypeError):
-            fix = "Remove its folder. The runs of its trials are elsewhere, and whole."
+            fix = "Remove its folder. The runs of its trials are stored elsewhere, undamaged."
             problem = error("damaged-sweep", "the file cannot be read", fix, self.record)
             raise UsageError(problem) from None
         if is_newer:

@@ -74,7 +74,7 @@ def _deliver(sweep: Sweep, failures: dict[store.Store, str]) -> list[Finding]:
             raise
         except Exception as problem:
             cause = failures[target] = store.cause(problem)
-    message = f"{target.label} did not take the sweep; its folder is whole\n{cause}"
+    message = f"{target.label} did not take the sweep; its folder is complete\n{cause}"
     fix = "Check the store, MLFLOW_TRACKING_URI and its credentials, then sync again."
     return [error("tracking-failed", message, fix, sweep.root)]
 

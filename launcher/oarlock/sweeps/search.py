@@ -189,7 +189,7 @@ def _grid_values(distribution: Any) -> Sequence[object]:
     if isinstance(distribution, kinds.DiscreteUniformDistribution):
         low, step = distribution.low, distribution.q
         return [low + index * step for index in range(int((distribution.high - low) // step))]
-    raise ValueError("the grid sampler takes lists and ranges, and no interval")
+    raise ValueError("the grid sampler takes lists and ranges, but not an interval")
 
 
 @contextmanager

@@ -83,5 +83,5 @@ class SweepTracker:
 
 
 def undelivered(cause: str) -> Finding:
-    message = f"MLflow did not get all of this sweep; its folders are whole\n{cause}"
+    message = f"MLflow did not get all of this sweep; its folders are complete\n{cause}"
     return warning("tracking-failed", message, "Once the store works, `oarlock sync` delivers it.")

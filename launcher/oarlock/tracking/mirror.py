@@ -76,6 +76,6 @@ class Mirror:
 
 
 def undelivered(run: Run, cause: str) -> Finding:
-    message = f"MLflow did not get all of this run; its folder is whole\n{cause}"
+    message = f"MLflow did not get all of this run; its folder is complete\n{cause}"
     fix = "Once the store works, `oarlock sync` delivers the rest."
     return warning("tracking-failed", message, fix, run.root)

@@ -135,7 +135,7 @@ def unknown(uri: str, where: str) -> UsageError:
         "Write models:/NAME@ALIAS or models:/NAME/VERSION. `oarlock register` makes them. "
         "For a registry on a server, set MLFLOW_TRACKING_URI."
     )
-    return UsageError(error("unknown-run", f"{uri} is no run's model in {where}", fix))
+    return UsageError(error("unknown-run", f"{uri} is not a run's model in {where}", fix))
 
 
 def _source_run(client: Any, path: str) -> str | None:

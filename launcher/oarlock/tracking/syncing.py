@@ -90,7 +90,7 @@ def _trying(
             cause = store.cause(problem)
         if not target.answers():
             unreachable[target] = cause
-    message = f"{target.label} did not take the run; its folder is whole\n{cause}"
+    message = f"{target.label} did not take the run; its folder is complete\n{cause}"
     fix = "Check the store, MLFLOW_TRACKING_URI and its credentials, then sync again."
     if target.is_embedded:
         fix = "Check OARLOCK_HOME. If its mlflow.db is damaged, move that away and sync again."

@@ -64,7 +64,7 @@ def _cut_number(example: Example[Sentence], *, is_by_digit: bool) -> Finding:
         message += "\nThis model finds only whole numbers."
         return _at(example, "span-inside-word", message, "Train it on such spans too.")
     message += ", so each digit is a word of its own, in training and in predict"
-    fix = "If that span is a slip, correct it."
+    fix = "If that span is a mistake, correct it."
     return note("by-digit", about(example, message), fix, example.file, example.line)
 
 

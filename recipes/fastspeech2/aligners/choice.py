@@ -83,7 +83,7 @@ class Aligner:
         )
         if doubtful > max(1, len(rows) / 2):
             message = f"{doubtful} of {len(rows)} texts fit their recordings poorly"
-            fix = "Are the ids and texts a row apart? Else look for noise, or try another base."
+            fix = "Check that each text is beside its own id. Look for noise, or try another base."
             self._context.report(warning("mostly-misaligned", message, fix))
 
     def _words(self, clip: Clip) -> list[Word]:

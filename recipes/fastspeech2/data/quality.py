@@ -108,7 +108,7 @@ def _of_room(voice: str, clips: Sequence[Clip]) -> Iterator[Finding]:
     ringing = [one for one, limit in zip(clips, limits, strict=True) if one.sound.fall_db < limit]
     if 2 * len(ringing) > len(clips):
         message = (
-            f"in {len(ringing)} of {voice}'s {len(clips)} clips, the room rings on after each "
+            f"in {len(ringing)} of {voice}'s {len(clips)} clips, the room echoes after each "
             "sound\nThe voice will be blurred and distant."
         )
         fix = "Record nearer to the microphone, in a room with curtains, a bed or a carpet."

@@ -55,7 +55,7 @@ class Unused:
             yield warning("unused-alignments", message, fix, given[0])
         for source in (one.source for one in self._listings if one.source.is_apart):
             if (folder := source.folder.with_name("PhoneLabeling")).is_dir():
-                message = "CSMSC's own phone times are not read; the clips are aligned anew"
+                message = "CSMSC's own phone times are not read; the clips are aligned again"
                 yield note("unused-alignments", message, None, folder)
 
     def _tables(self) -> dict[Path, set[Path]]:

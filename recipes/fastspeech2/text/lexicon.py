@@ -65,7 +65,11 @@ def parse(lines: Iterable[tuple[int, str]]) -> tuple[Lexicon, list[BadInput]]:
             entries[word].append(spoken)
         elif not spoken and (entries or word not in _HEADINGS):
             wrong = next((one for one in cells[1:] if not _pronunciation([one])), None)
-            what = f'"{wrong}" is no ARPAbet phone or toned pinyin' if wrong else "it has no phones"
+            what = (
+                f'"{wrong}" is not an ARPAbet phone or toned pinyin'
+                if wrong
+                else "it has no phones"
+            )
             fix = "Write a word, then how it is said: Oarlock AO1 R L AA2 K, or 重庆 chong2 qing4."
             faults.append(BadInput("bad-lexicon", f"{cells[0]}: {what}", fix, number))
     return Lexicon(entries), faults

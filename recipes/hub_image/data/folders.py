@@ -78,5 +78,5 @@ def read(root: Path, report: Callable[[Finding], None]) -> Iterator[ListedImage]
             else:
                 report(unused(file, "it is not an image"))
         if is_empty:
-            message = f"the folder {label} has no images, so it is no class"
+            message = f"the folder {label} has no images, so it is not a class"
             report(warning("empty-class", message, "Add its images, or remove it.", entry))

@@ -24,7 +24,7 @@ from .listing import MOST_COLUMNS, ImageTable, TableRow
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
 
-_NO_OBJECT = ("this is no JSON object with an image and its label", "Correct it, or remove it.")
+_NO_OBJECT = ("this is not a JSON object with an image and its label", "Correct it, or remove it.")
 
 
 def read(file: Path, report: Callable[[Finding], None]) -> ImageTable:

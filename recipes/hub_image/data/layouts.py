@@ -148,7 +148,7 @@ class Layouts:
             if split_named(file.name) not in (None, *found):
                 self._report(folders.unused(file, _NO_RECORDS))
             elif file in lists and file not in found.values():
-                self._report_unused([file], "its name is no split's")
+                self._report_unused([file], "its name is not that of a split")
         return found
 
     def _lacks(self, file: Path, train: Path) -> bool:
@@ -237,7 +237,7 @@ class Layouts:
             fix = "Choose with task.layout=splits or task.layout=classes."
             raise Refused(error("ambiguous-layout", message, fix, folder))
         for other in others:
-            why = "it is no split" if other.name in rivals else "its images have no labels"
+            why = "it is not a split" if other.name in rivals else "its images have no labels"
             self._report(folders.unused(other, why))
         return found
 

@@ -181,7 +181,9 @@ def _narrowed(image: Image.Image) -> Image.Image:
     if image.mode == "F" and values.max() > 1:
         top = 255
     if not (values.min() >= 0 and values.max() <= top):  # NaN too
-        message = f"its values run from {values.min()} to {values.max()}, which is no known scale"
+        message = (
+            f"its values run from {values.min()} to {values.max()}, which is not a known scale"
+        )
         raise BadImage("unreadable-image", message, "Scale it to 8 or 16 bits.")
     grey = np.rint(values * (255 / top)) if image.mode == "F" else values >> 8
     if "transparency" in image.info:

@@ -54,7 +54,7 @@ def test_a_fault_is_a_result_that_is_shown_and_can_be_raised(capsys):
     assert "Did you mean train.epochs?" in capsys.readouterr().err
     with pytest.raises(UsageError, match="no key train"):
         result.raise_for_status()
-    with pytest.raises(oarlock.OarlockError, match="of no run"):
+    with pytest.raises(oarlock.OarlockError, match="does not belong to a run"):
         oarlock.load(result)
     assert oarlock.check("absent", progress=False).findings[0].code == "unknown-recipe"
     assert capsys.readouterr().err == ""

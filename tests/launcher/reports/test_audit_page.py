@@ -85,7 +85,7 @@ def test_a_suggestion_is_put_in_words():
     city, paper = entity(text, "New York", "LOC"), entity(text, text, "LOC")
     changes = [([city], []), ([], [city]), ([city], [paper]), ([city], [city]), ("a", "b")]
     assert [suspects.advice(suspect(*one)) for one in changes] == [
-        '"New York" is marked LOC, but may be no entity.',
+        '"New York" is marked LOC, but may not be an entity.',
         '"New York" is not marked, but may be LOC.',
         '"New York" is marked LOC, but the entity may be "New York Times".',
         "No change is suggested.",

@@ -28,7 +28,7 @@ def test_one_node_keeps_to_loopback_whatever_the_shell_says(monkeypatch):
     ("address", "key", "said"),
     [
         (None, "k" * 16, "no address to come to"),
-        ("192.0.2.77:1", "k" * 16, "no address of this machine"),
+        ("192.0.2.77:1", "k" * 16, "not an address of this machine"),
         ("127.0.0.1:1", "", "OARLOCK_JOIN_KEY is not set"),
         ("127.0.0.1:1", "short", "fewer than 16 characters"),
     ],

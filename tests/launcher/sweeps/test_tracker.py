@@ -18,5 +18,5 @@ def test_undelivered_runs_give_one_warning_with_their_cause(monkeypatch):
     (finding,) = tracker.finish(None)
     assert (finding.code, finding.message.splitlines()) == (
         "tracking-failed",
-        ["MLflow did not get all of this sweep; its folders are whole", "the store is full"],
+        ["MLflow did not get all of this sweep; its folders are complete", "the store is full"],
     )

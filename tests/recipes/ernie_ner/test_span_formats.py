@@ -380,7 +380,7 @@ def test_parts_of_speech_are_not_taken_for_types(check):
     text = "周小河/nr  在/p  [柳湾/ns  书院/n]nt  、/w  沪/ns"
     refused = check(text)
     assert (refused.faults, refused.examples) == ([("unknown-format", "train", None)], [])
-    for advice in ("People's Daily", "no entity /o", "task.format=inline"):
+    for advice in ("People's Daily", "Use /o for", "task.format=inline"):
         assert advice in refused.said("unknown-format")
     assert check("周小河/nr 在/o 沪/ns").entities == [[("周小河", "nr"), ("沪", "ns")]]
     assert check("周小河/nr 沪/ns", format="inline").entities == [[("周小河", "nr"), ("沪", "ns")]]

@@ -108,7 +108,7 @@ FAULTS = {
     "pointer": (b"version https://git-lfs.github.com/spec/v1", "Git LFS"),
     "HEIC": (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "HEIC"),
     "PostScript": (saved(RGB, "EPS"), "cannot be decoded as an image"),
-    "NaN": (saved(np.full((2, 2), np.nan, "float32"), "TIFF"), "no known scale"),
+    "NaN": (saved(np.full((2, 2), np.nan, "float32"), "TIFF"), "not a known scale"),
 }
 
 

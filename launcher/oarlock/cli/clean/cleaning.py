@@ -121,7 +121,7 @@ def _free(item: Item, findings: list[Finding]) -> str:
                 shutil.rmtree(folder)
     except (OSError, ValueError) as problem:
         cause = getattr(problem, "strerror", None) or problem
-        fix = "Remove that cause, and clean again." if isinstance(problem, OSError) else None
+        fix = "Fix that problem, and clean again." if isinstance(problem, OSError) else None
         findings.append(warning("not-freed", f"this could not be freed: {cause}", fix, item.path))
         return "it could not be freed"
     return reason

@@ -26,7 +26,7 @@ KINDS = {
     "audits": ItemKind("the folders of audits", "--audits"),
     "joined": ItemKind("the folders of joined runs", "--joined"),
     "optimizer": ItemKind("finished runs' optimizer state", "--optimizer"),
-    "checkpoints": ItemKind("finished runs' checkpoints, that state included", "--checkpoints"),
+    "checkpoints": ItemKind("finished runs' checkpoints and optimizer state", "--checkpoints"),
 }
 
 REMOVED = ".removed-"  # starts the name of what is on its way out

@@ -27,7 +27,7 @@ class _StoredCheckpoint:
         except (SafetensorError, KeyError, TypeError):
             is_known = False
         if not is_known:
-            raise ValueError("it is no whole checkpoint that this Oarlock wrote")
+            raise ValueError("it is not a complete checkpoint that this Oarlock wrote")
         self.names: list[str] = sorted(self.tensors.keys())
         self.kept = [name for name in self.names if not name.startswith("moments/")]
 

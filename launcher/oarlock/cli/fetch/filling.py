@@ -83,7 +83,7 @@ def _target(folder: Path, variant: Variant, python: str | None, platform: str | 
     elif folder.exists() and not (folder.is_dir() and {*folder.iterdir()} <= {folder / ".lock"}):
         fix = "Name a new or empty folder; Oarlock replaces none of your files."
         raise UsageError(
-            error("bad-output", "this is no folder that was fetched into", fix, folder)
+            error("bad-output", "this is not a folder made by `oarlock fetch`", fix, folder)
         )
     else:
         target = Contents(python or _usual_python(variant), platform or "")

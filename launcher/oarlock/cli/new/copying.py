@@ -71,7 +71,9 @@ def _verify_place(folder: Path, source: RecipeFolder) -> None:
     is_empty = folder.is_dir() and {one.name for one in folder.iterdir()} <= {".git"}
     if (folder.exists() or folder.is_symlink()) and not is_empty:
         fix = "Name a new or empty folder; Oarlock replaces none of your files."
-        raise UsageError(error("bad-output", "this exists, and is no empty folder", fix, folder))
+        raise UsageError(
+            error("bad-output", "this exists, and is not an empty folder", fix, folder)
+        )
     above = next(one for one in folder.parents if one.exists())
     if not (above.is_dir() and os.access(above, os.W_OK)):
         message = "this is not a writable folder"

@@ -41,7 +41,7 @@ def verify(file: Path, url: str, published: str | None) -> None:
     algorithm, _, expected = published.partition("=")
     if algorithm not in {"git", *hashlib.algorithms_guaranteed}:
         fix = "End its address in recipe.yaml with #sha256=DIGEST or #md5=DIGEST."
-        raise WrongContent(f"its published checksum, {published}, is of no known kind", fix)
+        raise WrongContent(f"its published checksum, {published}, is of an unknown kind", fix)
     if (actual := _digest(file, algorithm)) != expected.lower():
         raise WrongContent(f"its {algorithm} is {actual}, not the published {expected}", _AGAIN)
 

@@ -46,7 +46,7 @@ def unavailable(
     if failure.status == HTTPStatus.NOT_FOUND and file.other_names:
         lines.append(f"Nor does it have {', '.join(file.other_names)}.")
     if not (is_extra or base.name in recipe.bases) and failure.status in _NO_SUCH_REPOSITORY:
-        lines.append("It is no path here, and no repository with this file that you may read.")
+        lines.append("It is not a local path, or a repository with this file that you may read.")
     needed = (one for one in base.files if not (one.is_optional or base.present(one)))
     if missing := [one.url for one in needed if file.name not in (one.name, *one.other_names)]:
         lines.append(f"The same folder also needs: {' '.join(missing)}")

@@ -61,7 +61,7 @@ def explain(url: str, status: int | None, headers: Mapping[str, str]) -> Refusal
         return Refusal("Hugging Face has disabled the repository", "Use another base.")
     except errors.RepositoryNotFoundError:
         fix = f"Check the name. For a private repository, {_LOG_IN}."
-        return Refusal("it is no path here, and no repository that you may read", fix)
+        return Refusal("it is not a local path, or a repository that you may read", fix)
     except errors.HfHubHTTPError:
         if status == HTTPStatus.UNAUTHORIZED:
             fix = f"Make a new one at {ADDRESS}/settings/tokens, then {_LOG_IN}."

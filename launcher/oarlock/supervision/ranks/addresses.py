@@ -22,7 +22,7 @@ def resolve(text: str) -> Address:
     """Paddle's ranks speak only IPv4."""
     host, _, port = text.rpartition(":")
     if not (host and port.isascii() and port.isdecimal() and 0 < int(port) <= _HIGHEST_PORT):
-        raise UsageError(error("bad-address", f'"{text}" is no host with a port', _FIX))
+        raise UsageError(error("bad-address", f'"{text}" is not a host with a port', _FIX))
     try:
         number = socket.gethostbyname(host)
     except (OSError, ValueError):
@@ -39,7 +39,7 @@ def interface_of(host: str) -> str:
         if any(one.address == wanted for one in addresses):
             return name
     fix = f"Give one of its own in ranks.address; to resume a run elsewhere, in {VARIABLE}."
-    raise UsageError(error("bad-address", f"{host} is no address of this machine", fix))
+    raise UsageError(error("bad-address", f"{host} is not an address of this machine", fix))
 
 
 def variables(host: str) -> dict[str, str]:

@@ -100,7 +100,7 @@ def _prepare(
     if here.mkl_kernel != job.decisions.mkl_kernel:
         message = (
             f"a node lacks MKL's {job.decisions.mkl_kernel} kernel, and uses {here.mkl_kernel}\n"
-            "Training is sound, but no other set of machines will repeat its bits."
+            "Training is correct, but other machines will not repeat it bit for bit."
         )
         findings.append(warning("node-differs", message, "Use compute.mkl_kernel=default."))
     write_json(run.job, asdict(replace(job, decisions=here)))

@@ -48,7 +48,7 @@ def read_label_list(
             return _listed(file, labels, {})
         if first == 0 and used and (min(used), max(used)) == (1, len(labels)):
             message = f"the data's labels run from 1 to {len(labels)}, but these count from 0"
-            fix = "If the first is meant to be 1, add task.first_label=1. Else add the last name."
+            fix = "If the first should be 1, add task.first_label=1. If not, add the last name."
             raise Refused(error("ambiguous-numbering", message, fix, file))
     seen: dict[str, int | None] = {}
     for number, name, line in labels:

@@ -8,7 +8,7 @@ import numpy as np
 
 from oarlock.worker.weights.tensors import Array, Tensors
 
-FIX = "Correct or remove the record. If it is sound, the fault is in the recipe."
+FIX = "Correct or remove the record. If nothing is wrong with it, the fault is in the recipe."
 
 
 class BadBatch(Exception):

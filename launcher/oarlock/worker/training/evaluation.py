@@ -63,9 +63,11 @@ def stopping_on_nan(
         with paddle.no_grad():
             tried = task.context.each(examples, "records", "looking for the cause of a NaN")
             bad = [one for one in tried if _non_finite(task.evaluate(model, [one.item]))]
-        message = f"{cause}\nIt is so for {len(bad)} of {len(examples)}: {diagnosis.places(bad)}."
+        message = (
+            f"{cause}\nThis happens for {len(bad)} of {len(examples)}: {diagnosis.places(bad)}."
+        )
         place = (bad[0].file, bad[0].line) if bad else ()
-        fix = "Correct or remove those records. If it is so for all, try another base."
+        fix = "Correct or remove those records. If it happens for all of them, try another base."
         raise Stopped(error("non-finite", message, fix, *place)) from None
 
 

@@ -203,7 +203,7 @@ class Trainer(Generic[Item]):
             f"{self.config.recipe.metric.name} did not improve in {patience} evaluation(s), "
             f"so more would overfit. The model of step {progress.best_step} is kept."
         )
-        self.context.report(note("early-stop", message, "To train on, raise train.patience."))
+        self.context.report(note("early-stop", message, "To train longer, raise train.patience."))
 
     def _show(self, progress: TrainingProgress, loss: float | None) -> None:
         left = sum(one.steps for one in self.stepper.plan[progress.phase :]) - progress.phase_step

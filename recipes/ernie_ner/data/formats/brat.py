@@ -97,7 +97,7 @@ class Brat:
                 self._unused.setdefault(_OTHER_KINDS[line[0]], place)
             elif line.strip():
                 fix = "Write an entity as T1, a tab, TYPE START END, a tab, and its text."
-                message = "the line is no annotation of brat's, so its document cannot be used"
+                message = "the line is not a brat annotation, so its document cannot be used"
                 faults.append(self._source.bad("bad-line", message, fix, place))
         return entities, faults
 

@@ -94,7 +94,7 @@ class Inline:
                 "People's Daily corpus"
             )
             fix = (
-                "Tag each word that is no entity /o. If every tag is an entity's type, "
+                "Use /o for each word that is not an entity. If every tag is an entity's type, "
                 "set task.format=inline."
             )
             raise self._source.refusal("unknown-format", message, fix)

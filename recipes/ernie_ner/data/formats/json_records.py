@@ -143,7 +143,7 @@ class JsonRecords:
         found = self._tags_in(record, place)
         has_tags = found and _is_flat(found[1])
         if not has_tags and any(_is_nested(record.get(key)) for key in SPAN_KEYS):
-            raise _Misshapen("it has spans over tokens, as SpERT's files do, and no tags")
+            raise _Misshapen("it has spans over tokens, as SpERT's files do, but no tags")
         if not keys or not found:
             raise _Misshapen("the object lacks a list of tokens or of tags")
         tokens, (tag_key, labels) = values[keys[0]], found

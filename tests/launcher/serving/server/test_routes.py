@@ -169,7 +169,7 @@ def test_behind_a_proxy_any_host_is_taken_but_no_path_and_no_other_site(serve):
         assert client.post(ONE, {**page, added: "model.example"}).status == 200
     assert client.post(ONE, {**page, "Sec-Fetch-Site": "same-origin"}).status == 200
     assert client.post(ONE, {**page, "Sec-Fetch-Site": "cross-site"}).status == 403
-    assert "no data URI" in client.predict("photo.jpg")[0]["error"]
+    assert "not a data URI" in client.predict("photo.jpg")[0]["error"]
 
 
 def test_a_token_guards_all_but_the_probes_and_the_empty_page(serve):

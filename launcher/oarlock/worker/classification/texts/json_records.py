@@ -33,7 +33,7 @@ def parse(file: Path, lines: list[Line], report: Report) -> TextTable:
         if some := list(_records(one.value)):
             records += [(one.line, record) for record in some]
         else:
-            message, fix = "this is no JSON object with a text and its label", "Correct it."
+            message, fix = "this is not a JSON object with a text and its label", "Correct it."
             faults.append(BadRecord("bad-line", message, fix, file, one.line))
     if predicted := sum("predicted_by" in record for _, record in records):
         report(model_labels(predicted, file))

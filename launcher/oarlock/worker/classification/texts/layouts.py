@@ -101,7 +101,7 @@ def _class_folders(root: Path, report: Report) -> Sources:
         texts = list(filter(_is_text, files))
         documents |= dict.fromkeys(texts, label_of(name))
         if not texts:
-            message = f"the folder {name} has no text file, so it is no class"
+            message = f"the folder {name} has no text file, so it is not a class"
             report(warning("empty-class", message, "Add its texts, or remove it.", folder))
         elif others := sorted(set(files) - set(texts)):
             message = f"these are not plain text files, and are not read: {_listed(others)}"

@@ -73,7 +73,7 @@ class BadBatchGuard(Guard[BadBatchState]):
             stepper.restore(after)
             return False
         stepper.undo(before)
-        self._skip(f"step {step + 1} made {name} leap a thousandfold", batch, bad, step)
+        self._skip(f"step {step + 1} made {name} grow over 1,000 times", batch, bad, step)
         return True
 
     def _replay_skip(self, result: StepResult, step: int) -> bool:
@@ -83,7 +83,7 @@ class BadBatchGuard(Guard[BadBatchState]):
         self.stepper.undo(result.before)
         self.restore({**logged, "skipped": self.state.skipped + 1})
         message = f"step {step + 1} was skipped, as the run's log says"
-        finding = warning("batch-skipped", f"{message}\nIts fault did not come again.")
+        finding = warning("batch-skipped", f"{message}\nThe problem did not happen again.")
         self.context.guarded(finding, step + 1)
         return True
 
