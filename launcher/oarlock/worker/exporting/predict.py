@@ -23,6 +23,8 @@ from typing import Any
 
 FOLDER = Path(__file__).resolve().parent
 BATCH_SIZE = 64
+# What editors and file managers leave among a folder's images, such as their thumbnails.
+CLUTTER = (".", "~$", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
 class Model:
@@ -99,10 +101,19 @@ def read_inputs(words: Iterable[str], suffixes: list[str], is_document: bool) ->
             lines = (line.decode("utf-8-sig").rstrip("\r\n") for line in sys.stdin.buffer)
             yield from filter(str.strip, lines)
         elif suffixes and os.path.isdir(word):  # noqa: PTH112
-            files = (file for file in sorted(Path(word).rglob("*")) if file.name[0] != ".")
-            yield from (str(file) for file in files if file.suffix.lower() in suffixes)
+            files = [one for one in files_in(Path(word), set()) if one.suffix.lower() in suffixes]
+            if not files:
+                raise ValueError(f"the folder {word} has no file that ends in {' '.join(suffixes)}")
+            yield from map(str, files)
         else:
             yield word
+
+
+def files_in(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    if folder.resolve() not in seen:  # a link may lead back
+        seen.add(folder.resolve())
+        for entry in sorted(one for one in folder.iterdir() if not one.name.startswith(CLUTTER)):
+            yield from files_in(entry, seen) if entry.is_dir() else [entry]
 
 
 def main() -> int:
@@ -123,7 +134,9 @@ def main() -> int:
             line = json.dumps(answer, ensure_ascii=False) + "\n"
             sys.stdout.buffer.write(line.encode("utf-8", "backslashreplace"))
             status = 3 if "error" in answer else status
-    except ValueError as problem:
+    except UnicodeDecodeError:
+        parser.error("standard input is not in UTF-8. Save it as UTF-8, or give it as INPUT.")
+    except (ValueError, PermissionError) as problem:
         parser.error(str(problem))
     return status
 
