@@ -68,7 +68,7 @@ def read(root: Path, report: Callable[[Finding], None]) -> Iterator[ListedImage]
     for entry in folder_entries(root):
         if not entry.is_dir():
             if is_image(entry):
-                report(unused(entry, "it is in no class's folder"))
+                report(unused(entry, "it is not in a class folder"))
             continue
         label, is_empty = labels[entry], True
         for file in files_below(entry):

@@ -211,7 +211,7 @@ def test_a_fault_costs_only_its_own_row(check, line, code, said):
         ({"a.csv": "text,label\n"}, "no-examples", "no labelled texts"),
         ({"a.csv": "text,label\na b,x\nc d,x"}, "one-class", "only one class, x"),
         ({"a.csv": "file,label\na.txt,x\nb.txt,y"}, "unknown-format", "names files"),
-        ({f"{n}.txt": "a\nb" for n in range(11)}, "no-labels", "no class's folder"),
+        ({f"{n}.txt": "a\nb" for n in range(11)}, "no-labels", "not in class folders"),
         ({f"spam/{n}.txt": f"text {n}" for n in range(11)}, "one-class", "one class, spam"),
         (
             {"a.jsonl": records(lambda x, y: {"text": x, "label": y, "tags": len(x)})},

@@ -76,7 +76,7 @@ def sources_in(path: Path, is_labelled: Callable[[Path], bool], report: Report) 
         message = "there are no labelled texts here"
         raise Refused(next(filter(None, found), error("no-examples", message, ADVICE, path)))
     if _are_documents(files):
-        raise Refused(error("no-labels", "these texts are in no class's folder", ADVICE, path))
+        raise Refused(error("no-labels", "these texts are not in class folders", ADVICE, path))
     if len(files) > 1 and not any(_is_table(one) or is_labelled(one) for one in files):
         names = (Path(name).stem for name in readable_names(files, report))
         return Sources(line_files=dict(zip(files, map(label_of, names), strict=True)))
