@@ -9,7 +9,6 @@ from fastapi import Request
 from .errors import CLIENT_GONE, HttpError
 from .limits import Limits, queue_full
 
-_MEGABYTE = 1 << 20
 _BODIES_HELD = 8  # of the largest size
 _BODY_PAUSE_SECONDS = 30
 
@@ -18,7 +17,7 @@ class Admission:
     """Counts the requests that are being read or answered. Only the event loop uses it."""
 
     def __init__(self, limits: Limits) -> None:
-        self._limits, self._largest = limits, limits.body_mb * _MEGABYTE
+        self._limits = limits
         self.requests = self._bytes = 0
 
     @property
@@ -46,10 +45,8 @@ class Admission:
             self.requests, self._bytes = self.requests - 1, self._bytes - size
 
     def _check_size(self, whole: int, added: int) -> None:
-        if whole > self._largest:
-            fix = "Send less at a time, or start the server with a higher --max-body-mb."
-            raise HttpError(413, f"The body is over the limit of {self._limits.body_mb} MB. {fix}")
-        if self._bytes + added > _BODIES_HELD * self._largest:
+        self._limits.check_body(whole)
+        if self._bytes + added > _BODIES_HELD * self._limits.body_bytes:
             raise queue_full("the waiting requests are too large together")
 
 

@@ -79,7 +79,7 @@ class Answering:
         return Job(inputs, options, are_files=bool(self.recipe.predict_files))
 
     def _read(self, request: Request, body: bytes, content_type: str) -> tuple[Job, bool]:
-        payload = payloads.read(body, content_type, request.query_params, self.recipe)
+        payload = payloads.read(body, content_type, request.query_params, self.recipe, self.limits)
         options = payloads.options_of(payload.params, self.recipe)
         return self._job_of(payload.values, options), payload.is_bare
 

@@ -24,9 +24,18 @@ class Limits:
         """Long requests leave room for the short ones."""
         return max(1, self.queue // 4)
 
+    @property
+    def body_bytes(self) -> int:
+        return self.body_mb << 20
+
+    def check_body(self, size: int, what: str = "The body") -> None:
+        if size > self.body_bytes:
+            fix = "Send less at a time, or start the server with a higher --max-body-mb."
+            raise HttpError(413, f"{what} is over the limit of {self.body_mb} MB. {fix}")
+
     def check_count(self, inputs: int) -> None:
         if inputs > MOST_INPUTS:
-            raise _too_large(f"{inputs:,} inputs", f"{MOST_INPUTS:,}", "Send several requests.")
+            raise _too_large("too many inputs", f"{MOST_INPUTS:,}", "Send several requests.")
 
     def check_text(self, inputs: Sequence[Input]) -> None:
         if (count := sum(len(one.text) for one in inputs)) > self.characters:

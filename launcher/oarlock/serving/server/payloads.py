@@ -2,9 +2,10 @@
 
 import json
 import mimetypes
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
+from itertools import accumulate
 from typing import Any
 
 from werkzeug.exceptions import RequestEntityTooLarge
@@ -19,6 +20,7 @@ from .. import columns, remote
 from ..feeds import Input
 from . import errors
 from .errors import BadValue, HttpError
+from .limits import MOST_INPUTS, Limits
 
 JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
 MULTIPART, BYTES = "multipart/form-data", "application/octet-stream"
@@ -27,6 +29,7 @@ _FORMS = ("inputs", "instances", "dataframe_records", "dataframe_split")
 _BARE_FORMS = ("input", "prompt", "messages")  # MLflow answers these with a bare list
 _ROW_NUMBERS = ("", "id", "index")
 _MOST_PARTS = 1000
+_ROWS_A_PIECE = 128
 _SHOWN = 80
 
 
@@ -37,13 +40,18 @@ class Payload:
     is_bare: bool = False
 
 
-def read(body: bytes, content_type: str, query: Mapping[str, str], recipe: Recipe) -> Payload:
+def read(
+    body: bytes, content_type: str, query: Mapping[str, str], recipe: Recipe, limits: Limits
+) -> Payload:
     kind, details = parse_options_header(content_type)
     kind = kind.lower()
     if kind in (JSON, CSV, PARQUET):
         if details.get("charset", "utf-8").lower() != "utf-8":
             raise HttpError(415, "The body must be in UTF-8.")
-        found = _json(body) if kind == JSON else Payload(_table(body, kind, recipe))
+        if kind == JSON:
+            found = _json(body)
+        else:
+            found = Payload(_csv(body, recipe) if kind == CSV else _parquet(body, recipe, limits))
         # MLflow's server ignored the query, so gateways and clients may have their own names in it.
         query = {name: one for name, one in query.items() if name in recipe.predict_options}
     elif recipe.predict_files and kind == MULTIPART:
@@ -143,28 +151,42 @@ def _first_column(rows: list[Any], name: str | None = None) -> list[object]:
     return list(map(first, rows))
 
 
-def _table(body: bytes, kind: str, recipe: Recipe) -> list[object]:
+def _csv(body: bytes, recipe: Recipe) -> list[object]:
     import pandas  # it takes a second and much memory, and most servers never need it
 
+    most = MOST_INPUTS + 2  # the heading, and one row that shows that there are too many
     try:
-        if kind == PARQUET:
-            table = pandas.read_parquet(BytesIO(body))
-            return list(table.iloc[:, _column(list(map(str, table.columns)), recipe)])
         # With a header, pandas would take the start of a row with a surplus comma as its index.
-        table = pandas.read_csv(BytesIO(body), header=None, dtype=str, na_filter=False)
-    except (ValueError, OSError, IndexError) as problem:
-        fix = " Send UTF-8 with a heading, and put a text that holds a comma in double quotes."
-        message = f"The table cannot be read: {str(problem).strip()}."
-        raise HttpError(400, message + fix * (kind == CSV)) from None
-    return [cell or None for cell in table.iloc[1:, _column(list(table.iloc[0]), recipe)]]
+        table = pandas.read_csv(BytesIO(body), header=None, dtype=str, na_filter=False, nrows=most)
+    except ValueError as problem:
+        fix = "Send UTF-8 with a heading, and put a text that holds a comma in double quotes."
+        raise HttpError(400, f"The table cannot be read: {str(problem).strip()}. {fix}") from None
+    return [cell or None for cell in _column(table.iloc[0], table.iloc[1:], recipe)]
 
 
-def _column(headings: list[str], recipe: Recipe) -> int:
+def _parquet(body: bytes, recipe: Recipe, limits: Limits) -> list[object]:
+    """A few kilobytes can unpack to gigabytes, so the table is first measured in pieces."""
+    from pyarrow import ArrowException, parquet  # type: ignore[import-untyped]
+
+    try:
+        file = parquet.ParquetFile(BytesIO(body))
+        limits.check_count(file.metadata.num_rows)
+        for size in accumulate(piece.nbytes for piece in file.iter_batches(_ROWS_A_PIECE)):
+            limits.check_body(size, "The unpacked table")
+        table = file.read().to_pandas()
+        return _column(table.columns, table, recipe)
+    except (ArrowException, ValueError, OSError, IndexError) as problem:
+        raise HttpError(400, f"The table cannot be read: {str(problem).strip()}.") from None
+
+
+def _column(headings: Iterable[object], rows: Any, recipe: Recipe) -> list[object]:
     """The first, unless that only numbers the rows and another has a usual heading."""
-    names = [one.strip().casefold() for one in headings]
+    names, first = [str(one).strip().casefold() for one in headings], list(rows.iloc[:, 0])
     usual = columns.OF_FILES if recipe.predict_files else columns.OF_TEXT
     found = [names.index(one) for one in usual if one in names]
-    return found[0] if found and names[0] in _ROW_NUMBERS else 0
+    if found and names[0] in _ROW_NUMBERS and all(str(one).isdecimal() for one in first):
+        return list(rows.iloc[:, found[0]])
+    return first
 
 
 def _multipart(body: bytes, boundary: str, recipe: Recipe) -> Payload:

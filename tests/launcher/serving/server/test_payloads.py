@@ -7,6 +7,7 @@ import pytest
 
 from oarlock.serving.server import payloads
 from oarlock.serving.server.errors import HttpError
+from oarlock.serving.server.limits import MOST_INPUTS, Limits
 from oarlock.serving.server.payloads import CSV, JSON, PARQUET
 from oarlock.tracking.pyfunc import _signature
 
@@ -40,6 +41,7 @@ BODIES = [
     (TABLE.to_csv(index=False).encode(), CSV),
     (TABLE.to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig"), CSV),
     *((one, CSV) for one in (b"", b"t\n", b"t\n007\n\n1.50", b"t,u\n,a\nb", b't\n"a', b"t\n\xe9")),
+    (b"id,text\n1,a\nHello,b", CSV),
     (TABLE.to_parquet(), PARQUET),
     (b"a", PARQUET),
 ]
@@ -51,7 +53,7 @@ def texts(values):
 
 def ours(body, kind):
     try:
-        payload = payloads.read(body, kind, {}, RECIPE)
+        payload = payloads.read(body, kind, {}, RECIPE, Limits())
     except HttpError as problem:
         return problem.status, problem.code if problem.status == 400 else None
     results = [[one, payload.params.get("voice") or ""] for one in texts(payload.values)]
@@ -83,15 +85,36 @@ def test_each_body_is_read_as_mlflow_s_server_reads_it():
 @pytest.mark.parametrize("form", ["text\n{0}", "id,text\n1,{0}", ",Text\n0,{0}", "a,text\n{0},b"])
 def test_words_for_nothing_are_texts_in_a_csv(form):
     for word in ("NA", "null", "None", "nan", "N/A"):
-        assert payloads.read(form.format(word).encode(), CSV, {}, RECIPE).values == [word]
+        assert ours(form.format(word).encode(), CSV) == (200, {"predictions": [[word, ""]]})
 
 
 def test_a_comma_outside_quotes_is_refused_and_loses_no_words():
     with pytest.raises(HttpError, match=r"line 2.*double quotes"):
-        payloads.read(b"text\nHello, world\n", CSV, {}, RECIPE)
+        payloads.read(b"text\nHello, world\n", CSV, {}, RECIPE, Limits())
 
 
 def test_a_parquet_file_without_columns_is_refused():
     pandas.DataFrame().to_parquet(file := io.BytesIO())
     with pytest.raises(HttpError, match="cannot be read"):
-        payloads.read(file.getvalue(), PARQUET, {}, RECIPE)
+        payloads.read(file.getvalue(), PARQUET, {}, RECIPE, Limits())
+
+
+def test_a_parquet_file_s_row_numbers_are_passed_over():
+    table = pandas.DataFrame({"id": [1, 2], "text": ["a", "b"]}, index=["x", "y"])
+    assert ours(table.to_parquet(), PARQUET) == (200, {"predictions": [["a", ""], ["b", ""]]})
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"), [(["a"] * (MOST_INPUTS + 1), "inputs"), (["a" * 2000] * 1000, "unpacked")]
+)
+def test_a_small_parquet_file_that_unpacks_past_a_limit_is_refused(column, cause):
+    body = pandas.DataFrame({"text": column}).to_parquet()
+    assert len(body) < 20_000
+    with pytest.raises(HttpError, match=cause) as caught:
+        payloads.read(body, PARQUET, {}, RECIPE, Limits(body_mb=1))
+    assert caught.value.status == 413
+
+
+def test_a_csv_is_read_only_until_it_has_too_many_rows():
+    payload = payloads.read(b"text\n" + b"a\n" * 2 * MOST_INPUTS, CSV, {}, RECIPE, Limits())
+    assert len(payload.values) == MOST_INPUTS + 1
