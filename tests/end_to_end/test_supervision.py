@@ -75,9 +75,8 @@ def test_without_signals_an_interrupted_worker_still_saves(recipe, without_signa
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("hang", ["threading.Event().wait()", "ctypes.PyDLL(None).sleep(600)"])
-def test_without_signals_a_hang_still_shows_its_stack(hang, at_step_ten, without_signals):
-    at_step_ten(hang)  # the second holds the GIL
+def test_without_signals_a_hang_still_shows_its_stack(at_step_ten, without_signals):
+    at_step_ten("threading.Event().wait()")
     answer = invoke(*FINETUNE, "guards.hang_seconds=3", "guards.max_restarts=0", expect=4)
     assert "in loss" in message(answer, "hang")
 

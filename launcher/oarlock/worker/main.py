@@ -34,7 +34,7 @@ def main() -> NoReturn:
     job = from_json(Job, read_json(RunLayout(Path(request.run_dir)).job))
     paddle_setup.set_flags(job.decisions, request.rank % job.config.ranks.per_node)
     if folder := os.environ.pop(SIGNAL_FOLDER, None):
-        signal_files.watch(Path(folder), job.config.guards.hang_seconds)
+        signal_files.watch(Path(folder))
     context = Context(job, request, stream)
     status, exit_status, findings = _outcome(context, request)
     for finding in findings:

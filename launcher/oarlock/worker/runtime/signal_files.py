@@ -3,29 +3,28 @@
 import faulthandler
 import signal
 import time
+from collections.abc import Callable
 from pathlib import Path
 from threading import Thread
 
 from oarlock.protocol.layout import STACKS_REQUEST, STOP_REQUEST
 
 _POLL_SECONDS = 0.2
-_STUCK_SECONDS = 60.0
 _AT_ONCE = 0.001
 
 
-def watch(folder: Path, hang_seconds: float | None) -> None:
-    stuck_seconds = min(_STUCK_SECONDS, hang_seconds / 2) if hang_seconds else _STUCK_SECONDS
-    Thread(target=_poll, args=(folder, stuck_seconds), name="signal-files", daemon=True).start()
+def watch(folder: Path) -> None:
+    Thread(target=_poll, args=(folder,), name="signal-files", daemon=True).start()
 
 
-def _poll(folder: Path, stuck_seconds: float) -> None:
-    is_stopping = has_dumped = False
-    while True:
-        if not is_stopping and (folder / STOP_REQUEST).exists():
-            is_stopping = True
-            signal.raise_signal(signal.SIGINT)
-        must_dump = not has_dumped and (folder / STACKS_REQUEST).exists()
-        has_dumped |= must_dump
-        # C code that hangs with the GIL stops this thread too. The timer then runs out by itself.
-        faulthandler.dump_traceback_later(_AT_ONCE if must_dump else stuck_seconds)
+def _poll(folder: Path) -> None:
+    """It starts no thread unasked: one that ends while Paddle's libraries load can deadlock."""
+    actions: dict[str, Callable[[], None]] = {
+        STOP_REQUEST: lambda: signal.raise_signal(signal.SIGINT),
+        # Unlike `dump_traceback`, this does not mark this thread as the one to look at.
+        STACKS_REQUEST: lambda: faulthandler.dump_traceback_later(_AT_ONCE),
+    }
+    while actions:
+        for name in [one for one in actions if (folder / one).exists()]:
+            actions.pop(name)()
         time.sleep(_POLL_SECONDS)
