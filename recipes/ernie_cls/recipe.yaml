@@ -3,7 +3,7 @@ recipe:
   environment: paddlenlp
   bases_from: ernie_ner
   task: task:ErnieClsTask
-  example_input: The box never turned up.
+  example_input: When will my parcel arrive?
   metric: {name: dev/accuracy, goal: max, tie_break: dev/loss, also: [dev/macro_f1]}
   sample: {path: sample, base: minilm}
   stages:
