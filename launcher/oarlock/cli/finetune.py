@@ -1,6 +1,7 @@
 """Build the recipe's environment, check the data and the base, train, evaluate and package."""
 
 import os
+import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -117,15 +118,20 @@ def _of_remote_run(outcome: "SweepResult") -> Reply:
 
 
 def _configs(configs: list[Composed], key: str, section: str | None) -> Reply:
-    """People get the settings, as a file for --config. The JSON also has the whole recipe."""
     documents = [asdict(one.config) for one in configs]
     if section is None:
-        settings = [{**one, "recipe": {"name": one["recipe"]["name"]}} for one in documents]
-        return replace(_shown(documents, key), lines=_shown(settings, key).lines)
+        readable = list(map(_settings_first, documents))
+        return replace(_shown(documents, key), lines=_shown(readable, key).lines)
     if section not in documents[0]:
         fix = suggestion(section, documents[0], "The sections are")
         raise UsageError(error("unknown-key", f"there is no section {section}", fix))
     return _shown([{section: one[section]} for one in documents], key)
+
+
+def _settings_first(config: dict[str, Any]) -> dict[str, Any]:
+    """Scripts read the recipe's declaration too. On a screen it would push the settings away."""
+    settings, recipe = {k: v for k, v in config.items() if k != "recipe"}, config["recipe"]
+    return {**settings, "recipe": {"name": recipe["name"]} if sys.stdout.isatty() else recipe}
 
 
 def _shown(documents: list[dict[str, Any]], key: str) -> Reply:

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 import oarlock
+from oarlock.cli import main
 from oarlock.config import config_file
 from oarlock.config.composition import compose_config
 from oarlock.config.overrides import parse
@@ -178,10 +179,17 @@ def test_what_cfg_job_prints_and_a_run_s_config_are_config_files():
     words = ["recipe=fastspeech2", "train.lr=1e-5", "+train.phases.polish.lr=0.5"]
     config = compose_config(parse(words)).config
     shown = invoke("finetune", *words, "--cfg", "job").out
-    assert shown.startswith("recipe:\n  name: fastspeech2\ndata:\n")
+    assert shown.startswith("data:\n")
+    assert yaml.safe_load(shown)["recipe"]["environment"] == "paddlespeech"  # as the release did
     assert composed(shown).config == config
     stored = saved(yaml.safe_dump(asdict(config), sort_keys=False), "config.yaml")
-    assert config_file.read(stored) == config_file.read(saved(shown))
+    assert composed(stored.read_text()).config == config
+
+
+def test_on_a_screen_cfg_job_leaves_out_the_recipe_s_declaration(capsys, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    assert main(["finetune", f"recipe={TINY}", "--cfg", "job"]) == 0
+    assert capsys.readouterr().out.endswith(f"recipe:\n  name: {TINY.name}\n")
 
 
 @pytest.mark.long
