@@ -1,10 +1,14 @@
 """Make sound of WORLD's parameters. Only the export of a voice that has them installs pyworld."""
 
+import warnings
+
 import numpy as np
 
 from .settings import Array, AudioSettings
 
 STEPS_A_FRAME = 2  # a mel frame is too long for the burst of a stop
+
+warnings.filterwarnings("ignore", "pkg_resources is deprecated", module="pyworld")
 
 
 def step_ms(settings: AudioSettings) -> float:

@@ -62,7 +62,7 @@ def test_two_voices_and_hifigan_sound_as_in_predict(adapt, clips, tmp_path):
     assert described["script"]["verified"]
     sizes = [(folder / f"fastspeech2.{one}").stat().st_size for one in ("pdiparams", "onnx")]
     assert sizes[0] == pytest.approx(sizes[1], rel=0.05)
-    assert not requirements(folder) & {"jieba", "librosa", "pyworld-prebuilt"}
+    assert not requirements(folder) & {"jieba", "librosa", "pyworld"}
 
     # A program that was written for the first release gives no speed and no pitch.
     usage, acoustic = described["usage"], session(folder / "fastspeech2.onnx")

@@ -35,7 +35,7 @@ def write(script: Script, recipe: str, folder: Path) -> str:
     shutil.copyfile(Path(__file__).with_name(SCRIPT), folder / SCRIPT)
     python = ".".join(platform.python_version_tuple()[:2])
     lines = [f"# {SCRIPT} was verified with these versions, on Python {python}."]
-    lines += filter(None, (script.substitutes.get(n, _pinned(n)) for n in requirements(script)))
+    lines += map(_pinned, requirements(script))
     write_text(folder / REQUIREMENTS, "\n".join(lines) + "\n")
     path = entry.relative_to(root).with_suffix("").parts
     return f"{'.'.join([package.name, *path])}:{script.load.__name__}"

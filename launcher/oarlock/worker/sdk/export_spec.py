@@ -78,8 +78,6 @@ class Script:
     int8: Int8 | None = None  # without it, `--int8` is refused
     # What those modules read, by its path in their package: a file to copy, or a text.
     files: Mapping[str, Path | str] = field(default_factory=dict)
-    # For a package of `requirements`, the line that requirements.txt has instead; "" for none.
-    substitutes: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
