@@ -166,7 +166,7 @@ def _csv(body: bytes, recipe: Recipe) -> list[object]:
 
 def _parquet(body: bytes, recipe: Recipe, limits: Limits) -> list[object]:
     """A few kilobytes can unpack to gigabytes, so the table is first measured in pieces."""
-    from pyarrow import ArrowException, parquet  # type: ignore[import-untyped]
+    from pyarrow import ArrowException, parquet
 
     try:
         file = parquet.ParquetFile(BytesIO(body))
