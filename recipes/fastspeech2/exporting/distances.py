@@ -42,9 +42,9 @@ def to_recording(spoken: Path, recording: Path, settings: AudioSettings) -> Arra
     heard = _log_mel(audio.read_at(recording, settings.fs), settings)
     if not warping.is_possible(len(heard), len(said)):
         return np.empty(0)
-    features = [cepstra.features(cepstra.of(mel), cepstra.loudness(mel)) for mel in (heard, said)]
+    real, made = (cepstra.features(cepstra.of(mel), cepstra.loudness(mel)) for mel in (heard, said))
     loudness = cepstra.loudness(heard)
-    (warp,) = warping.warp([warping.Pair(*features, word_starts=np.arange(len(said)))], loudness)
+    (warp,) = warping.warp([warping.Pair(real, made, word_starts=np.arange(len(said)))], loudness)
     counted = cepstra.is_speech(loudness) & (warp.path != warping.PAUSE)
     return distortion_db(heard[counted], said[warp.path[counted]])
 

@@ -32,7 +32,8 @@ def filters(settings: AudioSettings) -> Array:
     import librosa
 
     band = {"fmin": settings.fmin or 0, "fmax": settings.fmax or settings.fs / 2}
-    return librosa.filters.mel(sr=settings.fs, n_fft=settings.n_fft, n_mels=settings.n_mels, **band)
+    sizes = {"n_fft": settings.n_fft, "n_mels": settings.n_mels}
+    return np.asarray(librosa.filters.mel(sr=settings.fs, **sizes, **band))
 
 
 @cache

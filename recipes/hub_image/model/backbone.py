@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -199,7 +198,7 @@ class _LookAhead(Generic[_Result]):
 def _loading(
     loader: ImageLoader, files: Sequence[Path], ahead: int, context: Context
 ) -> _LookAhead[Array | Image.Image]:
-    return _LookAhead(partial(context.thread_pool.submit, loader.begin), files, ahead)
+    return _LookAhead(lambda file: context.thread_pool.submit(loader.begin, file), files, ahead)
 
 
 def stored_features(file: Path, backbone: Keyed[Backbone], context: Context) -> Entry:

@@ -82,7 +82,7 @@ def layer_norm(
 def in_place(values: Array) -> Callable[[Array, Array, float], None]:
     """A function of a scale, a shift and an epsilon that normalises the rows of `values`."""
     mean, variance = np.empty((2, len(values)), np.float32)
-    arrays = {"src": values, "mean": mean, "variance": variance, "dst": values}
+    arrays: dict[str, Any] = {"src": values, "mean": mean, "variance": variance, "dst": values}
     return lambda scale, shift, epsilon: run(
         _describe_layer, epsilon, scale=scale, shift=shift, **arrays
     )
