@@ -11,6 +11,7 @@ It is also where paddle2onnx runs, which aborts its process on what it cannot co
 """
 
 import json
+import locale
 import os
 import runpy
 import sys
@@ -112,6 +113,8 @@ def quantise(stem: str, calibration: str = "") -> None:
     from onnxruntime import disable_telemetry_events, quantization
 
     disable_telemetry_events()
+    if sys.platform == "win32":  # else onnx cannot open a path with Chinese in it
+        locale.setlocale(locale.LC_CTYPE, ".UTF8")
     files = f"{stem}.onnx", f"{stem}.int8.onnx"
     if not calibration:
         # Weights get 7 bits, so that no sum overflows on a processor without VNNI instructions.
