@@ -48,7 +48,7 @@ def test_an_evaluation_is_green_only_on_new_data_without_warnings(findings, head
     assert ('id="verdict" class="good"' in run.report.read_text("utf-8")) == ("new" in headline)
     assert on_screen(summary.of_run(run.result())).startswith(headline)
     assert on_screen(summary.of_evaluation(run.result())).startswith(
-        "test/error 0.2500 95% interval 0.1000 to 0.5000 "
+        "metric score 95% interval test/error 0.2500 0.1000 to 0.5000 "
         f"label in test count f1 a 1 1.0000 too few to tell {headline}"
     )
 

@@ -100,7 +100,7 @@ def offered(answers):
         ("--v", ["--version"]),
         ("show last ", ["--help", "--json"]),
         ("finetune --json recipe=mine --yes seed=1 -m dev", ["device="]),
-        ("finetune recipe=mine ru", ["run.name=", "run.keep_checkpoints="]),
+        ("finetune recipe=mine ru", ["run.name=", "run.keep_checkpoints=", "run.example="]),
         ("finetune recipe=mine ra", [f"ranks.{one}=" for one in RANKS]),
         ("predict last --jsonl a mine/p", ["mine/points.txt"]),
         ("env shell paddlenlp -- python mine/p", ["mine/points.txt"]),
@@ -194,7 +194,7 @@ def test_a_real_shell_completes_and_runs_no_name(shell, known):
     Path("home/my data").mkdir()
     Path("home/my data", HOSTILE).touch()
     texts = [
-        "oarlock fine\trecipe=ern\tdata.pa\t~/my\t\t",
+        "oarlock fine\trecipe=ernie_n\tdata.pa\t~/my\t\t",
         "oarlock predict last 'home/my data/a\t",
         'oarlock predict last "home/my data/a\t',
         "oarlock check recipe=ernie_ner trac\tex\tone --js\t",
