@@ -73,6 +73,7 @@ def test_a_server_and_an_id_are_enough(server, recipe, move_to_another_machine, 
     assert codes(reproduce("f" * 32)) == ["store-unreachable"]
 
 
+@pytest.mark.long
 def test_moved_data_is_taken_changed_data_is_named_and_a_variation_is_labelled(mlflow, tmp_path):
     rows = (TINY / "points.txt").read_text().splitlines(keepends=True)
     (tmp_path / "old").mkdir()

@@ -58,6 +58,7 @@ def finetune(offline, mlflow):
     return sample
 
 
+@pytest.mark.long
 def test_fastspeech2_learns_a_voice_that_is_understood(finetune, offline, tmp_path):
     result = finetune("fastspeech2")
     assert result["metrics"]["dev/mel_l1"] < 0.4 < result["metrics"]["before/dev/mel_l1"]
@@ -97,6 +98,7 @@ def test_ernie_cls_sorts_sentences_that_it_has_not_seen(finetune):
     assert result["metrics"]["before/dev/accuracy"] < 0.3 < 0.7 < result["metrics"]["dev/accuracy"]
 
 
+@pytest.mark.long
 def test_hub_image_tells_the_patterns_apart(finetune, offline, tmp_path):
     result = finetune("hub_image", "train.max_steps=42")
     assert result["metrics"]["before/dev/accuracy"] < 0.5 < 0.8 <= result["metrics"]["dev/accuracy"]

@@ -83,6 +83,7 @@ def test_each_format_version_is_stored(unbroken):
     assert RELEASES
 
 
+@pytest.mark.long
 def test_a_run_from_before_the_first_release_is_shown_resumed_and_reproduced(unpack, mlflow):
     interrupted, finished = unpack("format-1")
     shown = invoke("show", finished["run_id"], "--json").json

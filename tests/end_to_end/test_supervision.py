@@ -89,6 +89,7 @@ def test_a_hang_that_recurs_stops_the_run_though_it_spins(at_step_ten, mlflow):
     assert {"oarlock.guard.001.hang", "oarlock.guard.002.hang"} <= tags.keys()
 
 
+@pytest.mark.long
 def test_slow_work_and_a_sleeping_machine_are_no_hang(recipe, home):
     busy = "end = time.time() + 4; all(time.time() < end for _ in iter(int, 1))"
     recipe("        np.savez(", f"        {busy}\n        np.savez(")
@@ -116,6 +117,7 @@ def test_a_segfault_is_reported_with_its_stage_step_and_stack(at_step_ten):
     assert any("task.py" in line and "in loss" in line for line in said)
 
 
+@pytest.mark.long
 def test_memory_that_runs_out_later_halves_the_micro_batch_until_it_cannot(at_step_ten):
     limit = "resource.setrlimit(resource.RLIMIT_AS, (1 << 34, 1 << 34))"
     hunger = 'paddle.zeros([(len(items) > self.context.config.task["factor"]) << 33])'

@@ -16,6 +16,7 @@ from tests.support.sweeps import (
 SECRET = "Sw0rdfish42"
 
 
+@pytest.mark.long
 def test_a_sweep_survives_bad_trials_and_shares_a_new_store_and_cache(mlflow, home, tmp_path):
     (home / "mlflow.db").unlink()
     beside = start(OARLOCK, "finetune", f"recipe={TINY}", "--json")

@@ -33,6 +33,7 @@ def assert_whole_and_once(run_id, folder):
     assert len({one.step for one in scores}) == len(scores)
 
 
+@pytest.mark.long
 def test_a_slow_server_holds_up_nothing_and_sync_delivers_the_rest_once(server):
     server.delay, seen = 15.0, []
     result = finetune(f"recipe={TINY}", "tracking.wait_seconds=0.2", progress=seen.append)

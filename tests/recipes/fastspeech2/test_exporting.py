@@ -45,6 +45,7 @@ def requirements(folder):
     return {line.partition("==")[0] for line in lines}
 
 
+@pytest.mark.long
 def test_two_voices_and_hifigan_sound_as_in_predict(adapt, clips, tmp_path):
     for voice in ("ann", "bob"):
         shutil.copytree(clips, tmp_path / "voices" / voice)

@@ -46,6 +46,7 @@ def test_a_folder_becomes_a_voice_that_says_new_text(
     assert fit(spoken["audio"], "码头旁边停着许多渔船") < 0.5 < fit(spoken["audio"], text)
 
 
+@pytest.mark.long
 def test_the_lexicon_serves_training_and_travels_with_the_model(adapt, mandarin, tmp_path):
     folder = mandarin("characters.txt", first=4)
     (folder / "lexicon.txt").write_text("大雾 dai4 wu4\n𠮷 ji2 xiang2 ru2 yi4\n")

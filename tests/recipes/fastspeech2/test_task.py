@@ -92,6 +92,7 @@ def test_the_base_s_momentum_does_not_move_its_other_voices(adapt, paddle24):
     assert (after[TABLE][:2] == before[TABLE]).all()
 
 
+@pytest.mark.long
 def test_it_starts_from_the_nearest_of_many_voices(adapt, make_bundle):
     # At this rate, the recipe's late decay leaves another voice nearer than the trained one.
     phase = {"frozen": ["encoder"], "rates": {"spk_embedding_table": 10}, "decay": "linear"}
@@ -103,6 +104,7 @@ def test_it_starts_from_the_nearest_of_many_voices(adapt, make_bundle):
     assert (again.context.run.model / "speaker_id_map.txt").read_text().endswith("a_2 8\n")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("stored", [None, '{"version": 1, "speaker_id": 3}'])
 def test_an_earlier_run_s_voice_trains_on_in_its_own_row(adapt, make_bundle, stored):
     first = adapt(make_bundle()).run()
@@ -116,6 +118,7 @@ def test_an_earlier_run_s_voice_trains_on_in_its_own_row(adapt, make_bundle, sto
     ).all()
 
 
+@pytest.mark.long
 def test_overfitting_ends_the_training_and_the_best_model_is_kept(adapt, make_bundle):
     train = {"max_steps": 400, "lr": 0.02, "patience": 4, "eval_every": 5}
     run = adapt(make_bundle(), train=train).run(last="train")
@@ -182,6 +185,7 @@ def test_paddlespeech_loads_the_result_and_trains_on_from_it(adapt, make_bundle,
     assert float(power) == pytest.approx(0.9 ** (best.progress.step + 2))
 
 
+@pytest.mark.long
 def test_held_out_clips_are_spoken_before_and_after(adapt):
     run = adapt("starter", task={"spoken_clips": 1}).run()
     samples = run.context.run.samples
@@ -249,6 +253,7 @@ def test_predict_answers_each_input_and_replaces_no_file(adapt, make_bundle, tmp
     assert (tmp_path / "speech-001.wav").read_text() == "mine"
 
 
+@pytest.mark.long
 def test_a_long_text_is_spoken_in_the_memory_of_one_sentence(tmp_path):
     base = network.load(bundle.read(FASTSPEECH2 / "bases/starter", print), print)
     speaker = Speaker(synthesis.speech_model(base.model, base.bundle, None), 1)

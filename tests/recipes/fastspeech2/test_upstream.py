@@ -14,6 +14,7 @@ from tests.support import ROOT
 PATHS = {"PYTHONPATH": f"{ROOT}:{ROOT / 'launcher'}"}
 
 
+@pytest.mark.long
 def test_the_front_ends_open_no_connection_and_leave_no_file(tmp_path):
     program = """
 import sys

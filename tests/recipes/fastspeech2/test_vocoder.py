@@ -81,6 +81,7 @@ def test_what_is_no_vocoder_is_refused(tmp_path):
         assert refusal.value.findings[0].code == "not-a-vocoder"
 
 
+@pytest.mark.long
 def test_the_vocoder_travels_with_the_model_and_to_later_runs(adapt, make_bundle, tmp_path):
     first = adapt(make_bundle(), task={"vocoder": str(make(tmp_path / "v"))}).run()
     model = first.context.run.model
