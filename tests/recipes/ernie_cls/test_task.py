@@ -140,3 +140,11 @@ def test_the_fast_operators_give_upstream_s_outputs_and_gradients(tune, data, tm
         outputs = [task.network.outputs(texts), task.network.features(texts)]
         results.append([*outputs, *with_gradients(loss, model.parameters())])
     assert_alike(*results)
+
+
+def test_a_tuned_model_predicts_with_the_fast_operators_as_upstream_does(run, monkeypatch):
+    network = ernie.SentenceModel.tuned(run.context.run.model, run.context)
+    texts = [*TEXTS, "a", "b c d 1 2 3 4"]
+    theirs = network.forward(texts).numpy()
+    monkeypatch.setattr(type(network.model.ernie.encoder), "__call__", None)
+    np.testing.assert_allclose(network.outputs(texts), theirs, atol=1e-4)

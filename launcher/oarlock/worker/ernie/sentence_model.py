@@ -16,7 +16,7 @@ from oarlock.worker.weights.tensors import Array, Tensors, load_weights
 
 from .checkpoint import Checkpoint, read_checkpoint
 from .coverage import coverage_findings
-from .loading import load, packed_if_wanted
+from .loading import inference_if_wanted, load, packed_if_wanted
 from .tokenizer_json import tokenizer_json
 
 _PIECES_A_BATCH = 2048
@@ -27,7 +27,8 @@ _NOTABLE_CUT = 0.1  # the share of the texts
 class SentenceModel:
     """PaddleNLP's `ErnieForSequenceClassification` with its tokenizer, one output for each label.
 
-    With `fast`, it uses the fast operators where the run asks for them, and cannot be exported.
+    It uses the fast operators if the run asks for them. Those for training replace some of its
+    layers, so only a model with `trains=False` can be exported.
     """
 
     def __init__(
@@ -37,7 +38,7 @@ class SentenceModel:
         context: Context,
         max_length: int = 256,
         *,
-        fast: bool = True,
+        trains: bool = True,
     ) -> None:
         from tokenizers import Tokenizer
 
@@ -45,28 +46,28 @@ class SentenceModel:
         self.model, self.tokenizer, self.weights = loaded.model, loaded.tokenizer, loaded.weights
         self.labels, self.files = list(labels), checkpoint.files
         self.max_length = min(max_length, self.model.config.max_position_embeddings)
-        self._context = context
-        self._packed = packed_if_wanted(self.model, context) if fast else None
+        self._context, self._trains = context, trains
+        self._packed = packed_if_wanted(self.model, context) if trains else None
         # An export has the same one, and it is far faster than PaddleNLP's.
         self._fast_tokenizer = Tokenizer.from_str(tokenizer_json(self.tokenizer))
         self.reset()
 
     @classmethod
-    def tuned(
-        cls, folder: Path, context: Context, max_length: int = 256, *, fast: bool = False
-    ) -> "SentenceModel":
+    def tuned(cls, folder: Path, context: Context, max_length: int = 256) -> "SentenceModel":
         """Load what `save` wrote, with its own labels."""
         with context.without_notes():  # they would say how a base is taken for training
             checkpoint = read_checkpoint("", folder, context.report)
             if "classifier.weight" not in checkpoint.tensors:  # as a base it would get a new one
                 message = "the model has no head: classifier.weight is missing"
                 raise Refused(error("missing-tensor", message, "Restore the folder.", folder))
-            return cls(checkpoint, checkpoint.labels, context, max_length, fast=fast)
+            return cls(checkpoint, checkpoint.labels, context, max_length, trains=False)
 
     def reset(self) -> Any:
         """Put the starting weights into the model, and return it."""
         load_weights(self.model, self.weights)
         self.model.eval()
+        # It points into the weights' memory, so it is made after they are loaded.
+        self._inference = None if self._trains else inference_if_wanted(self.model, self._context)
         return self.model
 
     def encode(self, text: str) -> list[int]:
@@ -107,7 +108,7 @@ class SentenceModel:
         if self.model.classifier.weight.numpy().any():  # no text can move a new head
             with paddle.no_grad():
                 for places in self._batches(texts):
-                    results[places] = self.forward([texts[at] for at in places]).numpy()
+                    results[places] = self._infer([texts[at] for at in places]).numpy()
         return results
 
     def features(self, texts: Sequence[str]) -> Array:
@@ -122,9 +123,8 @@ class SentenceModel:
                     states = self._packed.states(batch).numpy()
                 else:
                     ids, mask = paddle.to_tensor(batch["ids"]), paddle.to_tensor(batch["mask"])
-                    states = self.model.ernie(ids, attention_mask=mask)[0].numpy()[
-                        batch["mask"] > 0
-                    ]
+                    padded, _ = self.model.ernie(ids, attention_mask=mask)
+                    states = padded.numpy()[batch["mask"] > 0]
             lengths = batch["mask"].sum(axis=1)
             results[places] = np.add.reduceat(states, lengths.cumsum() - lengths) / lengths[:, None]
         return results
@@ -147,6 +147,15 @@ class SentenceModel:
         """Write the model and its tokenizer for PaddleNLP's `from_pretrained`."""
         self.model.save_pretrained(str(folder))
         self.tokenizer.save_pretrained(str(folder))
+
+    def _infer(self, texts: Sequence[str]) -> Tensor:
+        import paddle
+
+        if not self._inference:
+            return self.forward(texts)
+        batch = self.batch(texts)
+        firsts = self._inference.states(batch["ids"], batch["mask"])[:, :1]
+        return self.model.classifier(self.model.ernie.pooler(paddle.to_tensor(firsts)))
 
     def _pieces(self, text: str) -> list[int]:
         valid = unicodedata.normalize("NFC", text).encode(errors="ignore").decode()
