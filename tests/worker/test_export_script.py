@@ -1,6 +1,10 @@
 """An export's predict.py and its 8-bit model, on the tiny recipe."""
 
+import json
+import select
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from importlib import metadata
 
@@ -80,6 +84,13 @@ def test_the_script_answers_from_the_command_line_in_float_and_in_8_bits(trained
     assert answers[0]["y"] == pytest.approx(own["y"] + 1, abs=0.1)
     status, answers, said = predicted(folder, "1 2", "--set", "shfit=1")
     assert (status, answers, "no option shfit. It has: shift" in said) == (2, [], True)
+
+    command = [sys.executable, "-I", folder / "predict.py", "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as script:
+        script.stdin.write(b"1 2\n")
+        script.stdin.flush()
+        assert select.select([script.stdout], [], [], 60)[0], "it waits for more lines"
+        assert json.loads(script.stdout.readline())["input"] == "1 2"
 
 
 @pytest.mark.long

@@ -53,6 +53,7 @@ class Model:
         inputs: Iterable[str | Path],
         options: Mapping[str, Any] | None = None,
         output: str | Path | None = None,
+        batch_size: int = BATCH_SIZE,
     ) -> Iterator[dict[str, Any]]:
         """Yield one answer for each text or path. That of a bad input has an "error".
 
@@ -65,7 +66,7 @@ class Model:
         texts: Iterator[str] = map(str, [inputs] if isinstance(inputs, str | Path) else inputs)
         if self.is_document(output):
             texts = iter(["\n\n".join(texts)])
-        while batch := list(islice(texts, BATCH_SIZE)):
+        while batch := list(islice(texts, batch_size)):
             yield from self.recipe.predict(batch, settings, Path(output or ".").absolute())
 
     def is_document(self, output: str | Path | None) -> bool:
@@ -130,9 +131,12 @@ def main() -> int:
     try:
         model = load(arguments.int8)
         inputs = read_inputs(arguments.inputs, model.suffixes, model.is_document(arguments.output))
-        for answer in model.predict(inputs, options, arguments.output):
+        # A person or a program may wait for each answer before it gives the next line.
+        size = 1 if "-" in arguments.inputs and not sys.stdin.seekable() else BATCH_SIZE
+        for answer in model.predict(inputs, options, arguments.output, size):
             line = json.dumps(answer, ensure_ascii=False) + "\n"
             sys.stdout.buffer.write(line.encode("utf-8", "backslashreplace"))
+            sys.stdout.buffer.flush()
             status = 3 if "error" in answer else status
     except UnicodeDecodeError:
         parser.error("standard input is not in UTF-8. Save it as UTF-8, or give it as INPUT.")
