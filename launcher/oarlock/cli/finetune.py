@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import yaml
+from rich.text import Text
 
 from oarlock import launch
 from oarlock.common.redaction import without_secrets
@@ -64,7 +65,8 @@ def run(arguments: Namespace, display: Display) -> Reply:
     with naming_lines(request.overrides):
         chosen = plugins.choose(request.overrides, request.config_dir)
     if arguments.cfg == "hydra":
-        return _shown([chosen.shown()], "hydra")
+        hydra = _without_secrets(chosen.shown())
+        return Reply.ok(_as_yaml([hydra]), hydra=hydra)
     request = replace(request, is_sweep=request.is_sweep or chosen.asks_for_a_sweep)
     if chosen.launcher == "basic":  # its jobs are this process and its children
         os.environ.update(chosen.variables)
@@ -118,14 +120,15 @@ def _of_remote_run(outcome: "SweepResult") -> Reply:
 
 
 def _configs(configs: list[Composed], key: str, section: str | None) -> Reply:
-    documents = [asdict(one.config) for one in configs]
+    documents = [_without_secrets(asdict(one.config)) for one in configs]
     if section is None:
         readable = list(map(_settings_first, documents))
-        return replace(_shown(documents, key), lines=_shown(readable, key).lines)
-    if section not in documents[0]:
+    elif section in documents[0]:
+        readable = documents = [{section: one[section]} for one in documents]
+    else:
         fix = suggestion(section, documents[0], "The sections are")
         raise UsageError(error("unknown-key", f"there is no section {section}", fix))
-    return _shown([{section: one[section]} for one in documents], key)
+    return Reply.ok(_as_yaml(readable), **{key: documents if key == "configs" else documents[0]})
 
 
 def _settings_first(config: dict[str, Any]) -> dict[str, Any]:
@@ -134,11 +137,8 @@ def _settings_first(config: dict[str, Any]) -> dict[str, Any]:
     return {**settings, "recipe": {"name": recipe["name"]} if sys.stdout.isatty() else recipe}
 
 
-def _shown(documents: list[dict[str, Any]], key: str) -> Reply:
-    documents = _without_secrets(documents)
-    shown = yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True)
-    content = documents if key == "configs" else documents[0]
-    return Reply.ok([text.plain(shown.rstrip())], **{key: content})
+def _as_yaml(documents: list[dict[str, Any]]) -> list[Text]:
+    return [text.plain(yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True).rstrip())]
 
 
 def _without_secrets(value: Any) -> Any:
