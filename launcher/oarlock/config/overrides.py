@@ -64,7 +64,7 @@ def split_words(text: str) -> list[str]:
 
 
 def parse(words: Iterable[str]) -> list[Override]:
-    """A word that is no override continues the value before it, as a path with spaces does."""
+    """A word that is not an override continues the value before it, as a path with spaces does."""
     overrides: list[Override] = []
     for word in words:
         match = _OVERRIDE.fullmatch(word)

@@ -111,7 +111,7 @@ class Supervisor:
         return self._worker.pid
 
     def send(self, message: Mapping[str, object]) -> None:
-        self._watchdog.progressed()  # the time for which it had nothing to do is no hang
+        self._watchdog.progressed()  # time spent waiting for work is not a hang
         self._worker.send(message)
 
     def close(self) -> None:

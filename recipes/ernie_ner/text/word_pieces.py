@@ -47,7 +47,7 @@ def _pieces(word: str, tokenizer: Any) -> list[int]:
 def piece_labels(encoded: Encoded, spans: Sequence[EntitySpan], types: Sequence[str]) -> list[int]:
     """An id of `tags.tag_set` at each word's first piece.
 
-    O on "#london" says that the hashtag is no entity, and nothing of the name in it.
+    O on "#london" says that the hashtag is not an entity, and nothing about the name in it.
     """
     span_at = {token: span for span in spans for token in range(span.start, span.end)}
     labels, previous = [IGNORED] * len(encoded.ids), None

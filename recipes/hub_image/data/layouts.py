@@ -84,7 +84,7 @@ class Layouts:
         """For a table that was not chosen, where the folders give the labels."""
         try:
             table, is_list = self._lists.open(file).table, self._is_list(file)
-        except Refused:  # it is no text, or another format
+        except Refused:  # it is not text, or another format
             return []
         has_heading = any(is_heading("label", one) for one in table.header)
         is_blank = not (table.rows and self._is_labelled(file))
@@ -194,7 +194,7 @@ class Layouts:
         except Refused as refusal:  # unreadable, or with no column that is plainly the label
             foreign = [one for one in refusal.findings if one.code == "unknown-format"]
             self._report(*map(other_formats.beside_classes, foreign))
-            is_json = file.suffix.lower() in json_tables.SUFFIXES  # most JSON is no list
+            is_json = file.suffix.lower() in json_tables.SUFFIXES  # most JSON is not a list
             return is_heading("label", file.stem) and not is_json
         folders_named, labels = {one for one, _ in pairs}, {label for _, label in pairs}
         if 2 * len(labels) > len(source.table.rows) > len(classes):  # credits or sizes

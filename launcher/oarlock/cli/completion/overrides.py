@@ -56,7 +56,7 @@ class OverrideCompleter:
         fitting = [one for one in keys if one.startswith(typed)]
         # A section at a time, unless only one key is left in it. The shell would put a space after
         # a lone section, so a section that all these keys share is skipped.
-        shared = len(os.path.commonprefix(fitting))  # noqa: RUF071 (these are no paths)
+        shared = len(os.path.commonprefix(fitting))  # noqa: RUF071 (these are not paths)
         steps = [one[: one.find(".", shared) + 1] or one for one in fitting]
         return {
             step if steps.count(step) > 1 else one: ""

@@ -29,7 +29,7 @@ _POLL_SECONDS = 0.05
 
 
 class UnknownPeer(Exception):
-    """The other side is no node of this run. The text says why."""
+    """The other side is not a node of this run. The text says why."""
 
 
 def key() -> bytes:

@@ -128,7 +128,7 @@ class Candidates:
 
         wanted = fingerprints(self._original)
         for run in lookup.all_runs():
-            with suppress(UsageError):  # a damaged run is no candidate
+            with suppress(UsageError):  # skip a damaged run
                 if fingerprints(run) == wanted and run.read_job():
                     yield run
 

@@ -24,7 +24,7 @@ def choose(task: Task[Item], held_out: Sequence[Example[Item]]) -> str | None:
     if suffixes := task.context.config.recipe.predict_files:
         files = (file for one in candidates for file in files_named_by(one.item))
         return next((str(file) for file in files if file.suffix.lower() in suffixes), None)
-    # A task without a `preview` of its own shows only a record's name, which is no input.
+    # A task without a `preview` of its own shows only a record's name, which is not an input.
     previews = [shown for one in candidates if (shown := task.preview(one)).text != one.name]
     usable = [one for one in previews if _cleaned(one.text)]
     return _cleaned(min(usable, key=_drawbacks).text) if usable else None

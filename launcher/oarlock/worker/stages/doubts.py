@@ -32,7 +32,7 @@ def of_training(task: Task[Item], splits: Splits[Item], found: Assessment[Item])
 
 
 def of_evaluation(task: Task[Item], splits: Splits[Item], found: Assessment[Item]) -> list[Finding]:
-    """A label that the new data lacks altogether is no fault of it."""
+    """A label that never occurs in the new data is not reported."""
     fix = "Check these labels in the new data, and train with more examples like its own."
     findings = list(_rarely_found(found.metrics, fix))
     for split in splits.counts():

@@ -27,7 +27,7 @@ def read_values(lines: Lines, source: DataFile) -> Iterator[JsonValue | BadRecor
             source.skip(row.line, row.text)
     # Label Studio leaves the cell empty where a task was submitted without a span.
     defaults = {"annotation_id": True} if any('""labels""' in one for _, one in lines) else {}
-    # A space after each separator of the header shows that it is no part of a text either.
+    # A space after each separator of the header shows that it is not part of a text either.
     is_spaced = lines[top - 1][1].count(f"{table.separator} ") == len(table.header) - 1
     for row in split_rows(lines[top:], table.separator, _is_json):  # a text may start with #
         if row.cells and row.cells != table.header and not row.text.startswith("```"):

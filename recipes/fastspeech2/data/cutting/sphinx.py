@@ -20,7 +20,7 @@ from ...text.words import Word
 from .pauses import RATE, Speech
 from .results import Phrase
 
-UNKNOWN = "?"  # a sound that is no word of the script
+UNKNOWN = "?"  # a sound that is not a word of the script
 
 _PASSAGE_SECONDS, _LEAD_SECONDS, _SHORTEST_PAUSE, _FRAME_SECONDS = 20.0, 2.0, 0.12, 0.01
 _VOWELS = "AA AE AH AO AW AY EH ER EY IH IY OW OY UH UW".split()  # noqa: SIM905
