@@ -43,7 +43,7 @@ SLOW_WORKER := test_export_script.py test_exporting.py test_resuming.py
 .PHONY: test-fast test test-long test-clusters $(FAST_SUITES) $(SUITES) $(LONG_SUITES)
 .PHONY: bench bench-serving bench-voice bench-cutting bench-alignment bench-entities bench-images bench-check
 .PHONY: check-gpu check-paddle3 check-derived check-offline check-platforms check-ranks
-.PHONY: check-windows check-reproduction bench-quality bench-guards bench-audit bench-sentences
+.PHONY: check-install check-windows check-reproduction bench-quality bench-guards bench-audit bench-sentences
 
 help:
 	@echo 'make finetune RECIPE=name [DATA=path] [BASE=name] [CONFIG=file] [ARGS="overrides"]'
@@ -186,6 +186,9 @@ check-paddle3: install-dev
 
 check-derived: install-dev
 	$(call check,derived_variant)
+
+check-install: install-dev
+	$(call check,install)
 
 check-offline: install-dev
 	$(call check,offline)
