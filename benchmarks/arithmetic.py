@@ -8,7 +8,7 @@ import tempfile
 
 from benchmarks.running import oarlock
 
-RECIPES = ("fastspeech2", "ernie_ner", "hub_image")
+RECIPES = ("fastspeech2", "ernie_ner", "ernie_cls", "hub_image")
 ORIGINAL = ("compute.threads=1", "compute.mkl_kernel=avx2")
 OTHER = ("compute.threads=2", "compute.mkl_kernel=default")
 

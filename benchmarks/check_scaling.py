@@ -28,6 +28,11 @@ def text(folder: Path, copies: int) -> None:
     (folder / "train.conll").write_text(f"{content}\n" * copies, "utf-8")
 
 
+def sentences(folder: Path, copies: int) -> None:
+    header, _, rows = (DATA / "sentences/banking77/train.csv").read_text("utf-8").partition("\n")
+    (folder / "train.csv").write_text(f"{header}\n{rows * copies}", "utf-8")
+
+
 def images(folder: Path, copies: int) -> None:
     for file in (DATA / "images/flowers").glob("*/*"):
         (folder / file.parent.name).mkdir(exist_ok=True)
@@ -54,6 +59,7 @@ def main() -> None:
         "fastspeech2": speech,
         "ernie_ner": text,
         **entity_formats.MAKERS,
+        "ernie_cls": sentences,
         "hub_image": images,
         **image_formats.MAKERS,
     }

@@ -18,6 +18,11 @@ SETTINGS = {
         f"data.dev={DATA}/ner/wnut17/emerging.dev.conll",
         "train.epochs=0.5",
     ),
+    "ernie_cls": (
+        "model.base=minilm",
+        f"data.path={DATA}/sentences/banking77/train.csv",
+        "train.epochs=0.25",
+    ),
     "hub_image": ("model.base=resnet18", f"data.path={DATA}/images/flowers"),
 }
 # A copy of the recipe gets one of these faults, at one step in the middle of its training.

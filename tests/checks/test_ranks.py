@@ -21,6 +21,7 @@ COMMON = ("device=cpu", "compute.threads=1", "train.batch_size=8", "train.checkp
 SETTINGS = {
     "fastspeech2": ("train.max_steps=12",),
     "ernie_ner": ("train.epochs=1",),
+    "ernie_cls": ("train.epochs=1",),
     "hub_image": ("train.max_steps=16", "train.phases.head.share=3"),
 }
 TWO_RANKS, TWO_MICRO_BATCHES = "ranks.per_node=2", "train.micro_batch_size=4"

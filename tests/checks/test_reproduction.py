@@ -18,7 +18,12 @@ from tests.support.mlflow_server import mlflow_server
 
 pytestmark = pytest.mark.check
 
-RECIPES = {"fastspeech2": "paddlespeech", "ernie_ner": "paddlenlp", "hub_image": "paddlehub"}
+RECIPES = {
+    "fastspeech2": "paddlespeech",
+    "ernie_ner": "paddlenlp",
+    "ernie_cls": "paddlenlp",
+    "hub_image": "paddlehub",
+}
 SHORT = ("train.max_steps=24", "train.checkpoint_every=5")
 OUTAGE_SECONDS = 60
 

@@ -33,6 +33,7 @@ COMMON = (
 RECIPES = {
     "fastspeech2": ("model.base=starter", "task.spoken_clips=1"),
     "ernie_ner": ("model.base=minilm",),
+    "ernie_cls": ("model.base=minilm",),
     "hub_image": ("model.base=resnet18", "train.phases.backbone.share=10"),
 }
 BLOWS = ("SIGKILL", "SIGKILL to the worker", "SIGINT", "SIGTERM", "SIGHUP")
@@ -49,6 +50,8 @@ def small_sample(recipe: str, folder: Path) -> Path:
     elif recipe == "ernie_ner":
         sentences = next(sample.glob("train*")).read_text("utf-8").split("\n\n")[:_SENTENCES]
         (target / "train.conll").write_text("\n\n".join(sentences), "utf-8")
+    elif recipe == "ernie_cls":
+        shutil.copy(sample / "dev.csv", target / "texts.csv")
     else:
         for kind in filter(Path.is_dir, sample.iterdir()):
             (target / kind.name).mkdir()
