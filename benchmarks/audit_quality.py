@@ -1,10 +1,10 @@
 """With 5% of the records spoilt, how many of those `oarlock audit` has in its first tenth."""
 
 import argparse
+import csv
 import random
 import resource
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +50,20 @@ def spoil_entities(source: Path, target: Path, chance: random.Random, *, remove:
             rows[at] = f"{token}\t{'O' if remove else tag[:2] + new}"
     target.write_text("\n".join(rows), "utf-8")
     return set(lines)
+
+
+def swap_labels(source: Path, target: Path, chance: random.Random) -> set[int]:
+    """Copy a table of texts, some of them with another label. Return those lines."""
+    with source.open(encoding="utf-8", newline="") as stream:
+        _, *rows = csv.reader(stream)
+    labels = sorted({label for _, label in rows})
+    lines = set(chance.sample(range(1, len(rows) + 1), round(SPOILT * len(rows))))
+    with target.open("w", encoding="utf-8") as stream:
+        for line, (text, label) in enumerate(rows, 1):
+            others = [one for one in labels if one != label]
+            given = chance.choice(others) if line in lines else label
+            print(" ".join(text.split()), given, sep="\t", file=stream)
+    return lines
 
 
 def swap_texts(source: Path, target: Path, chance: random.Random) -> set[int]:
@@ -99,13 +113,18 @@ def wnut_missing(data: Path, chance: random.Random) -> None:
     measure("ernie_ner", "minilm", data, lines, "line")
 
 
+def banking(data: Path, chance: random.Random) -> None:
+    lines = swap_labels(DATA / "sentences/banking77/test.csv", data, chance)
+    measure("ernie_cls", "minilm", data, lines, "line")
+
+
 def voice(data: Path, chance: random.Random) -> None:
     lines = swap_texts(DATA / "speech/arctic_bdl", data, chance)
     measure("fastspeech2", "starter", data, lines, "line")
 
 
 def main() -> None:
-    cases: list[Callable[[Path, random.Random], None]] = [flowers, wnut_types, wnut_missing, voice]
+    cases = (flowers, wnut_types, wnut_missing, banking, voice)
     parts = {case.__name__: case for case in cases}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
