@@ -132,7 +132,7 @@ def main() -> int:
         model = load(arguments.int8)
         inputs = read_inputs(arguments.inputs, model.suffixes, model.is_document(arguments.output))
         # A person or a program may wait for each answer before it gives the next line.
-        size = 1 if "-" in arguments.inputs and not sys.stdin.seekable() else BATCH_SIZE
+        size = 1 if "-" in arguments.inputs and not sys.stdin.buffer.seekable() else BATCH_SIZE
         for answer in model.predict(inputs, options, arguments.output, size):
             line = json.dumps(answer, ensure_ascii=False) + "\n"
             sys.stdout.buffer.write(line.encode("utf-8", "backslashreplace"))
