@@ -1,12 +1,23 @@
+from types import SimpleNamespace
+
 import paddle
 import pytest
 from paddle import nn
 
 from oarlock.worker import weights_of
 from oarlock.worker.stages.preparation import Preparation
+from recipes.fastspeech2.model import world_net
 from tests.support.gradients import assert_alike, randomise, with_gradients
 
 
+@pytest.fixture
+def smooth_vocoder(monkeypatch):
+    """Both sides use Paddle's ReLU here. Of its many inputs, rounding may take one across zero."""
+    smooth = {**vars(nn.functional), "relu": nn.functional.softplus}
+    monkeypatch.setattr(world_net, "functional", SimpleNamespace(**smooth))
+
+
+@pytest.mark.usefixtures("smooth_vocoder")
 @pytest.mark.parametrize(
     "settings",
     [
