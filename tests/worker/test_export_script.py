@@ -169,7 +169,7 @@ def test_the_standard_quantiser_shrinks_the_plain_onnx_file(tmp_path):
     plain, small = graphs.standardise(tmp_path / "model"), tmp_path / "small.onnx"
     onnx.checker.check_model(plain, full_check=True)
     assert {node.domain for node in onnx.load(plain).graph.node} == {""}
-    quantize_dynamic(plain, small)
+    quantize_dynamic(plain, small, reduce_range=True)  # else sums overflow without VNNI
     assert small.stat().st_size < 0.3 * plain.stat().st_size
     exact, rough = (
         session(one).run(None, {"ids": np.int64([[1, 7]])})[0] for one in (plain, small)
