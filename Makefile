@@ -29,11 +29,13 @@ LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header 
 in_pairs = cd $(ROOT) && $(MAKE) --jobs=2 --keep-going --output-sync=target $(1)
 FAST_SUITES := test-fast-launcher test-fast-worker
 SUITES := test-commands test-speech test-samples test-launcher test-entities test-images
-LONG_SUITES := test-long-commands test-long-manual test-long-speech test-long-images
-LONG_SUITES += test-long-entities
+LONG_SUITES := test-long-commands test-long-manual test-long-speech test-long-stored
+LONG_SUITES += test-long-exports test-long-images test-long-entities
 
 SAMPLES := tests/end_to_end/test_samples.py
 MANUAL := tests/end_to_end/test_manual.py tests/end_to_end/test_tutorial.py
+EXPORTS := tests/end_to_end/test_exports.py
+STORED := tests/end_to_end/test_stored_runs.py
 RAY := tests/end_to_end/test_sweeps_on_ray.py
 # What test-fast leaves to test.
 SLOW_LAUNCHER := cli provisioning/environments reports/test_in_a_browser.py sweeps tracking test_manual.py
@@ -114,7 +116,13 @@ test-long: install-dev
 
 test-long-commands:
 	cd $(ROOT) && .venv/bin/pytest -m long tests/end_to_end tests/launcher \
-		$(addprefix --ignore=,$(MANUAL) $(RAY))
+		$(addprefix --ignore=,$(MANUAL) $(EXPORTS) $(STORED) $(RAY))
+
+test-long-exports:
+	cd $(ROOT) && .venv/bin/pytest -m long $(EXPORTS)
+
+test-long-stored:
+	cd $(ROOT) && .venv/bin/pytest -m long $(STORED)
 
 test-long-manual:
 	cd $(ROOT) && .venv/bin/pytest -m long $(MANUAL)
