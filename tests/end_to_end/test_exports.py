@@ -35,8 +35,9 @@ class Case:
     inputs: tuple[str, ...]
     key: str  # that each good answer has, with a value
     option: str = ""
-    int8: bool = True
     int8_share: float = 0.3  # of the float model's bytes, at most
+    # These dev sets are so small that one other answer costs more than the default of 0.01.
+    tolerance: tuple[str, ...] = ("--int8-tolerance", "0.06")
 
 
 CASES = [
@@ -50,6 +51,7 @@ CASES = [
         "guessed",
         "speed=1.2",
         int8_share=0.5,
+        tolerance=(),
     ),
 ]
 
@@ -113,8 +115,8 @@ def assert_same_sound(*files):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.recipe)
 def test_predict_py_answers_as_oarlock_predict_does(case):
-    invoke("finetune", f"recipe={case.recipe}", *case.settings.split())
-    words = ("--output", "made", "--format", "onnx", *["--int8"] * case.int8)
+    invoke("finetune", f"recipe={case.recipe}", "compute.threads=1", *case.settings.split())
+    words = ("--output", "made", "--format", "onnx", "--int8", *case.tolerance)
     printed = invoke("export", "last", *words).out
     print(printed)
     assert "python predict.py INPUT" in printed
@@ -137,8 +139,7 @@ def test_predict_py_answers_as_oarlock_predict_does(case):
     expected = answers_in(theirs.out)
     assert_alike(answers_in(ours.out), expected)
     assert (len(expected), bool(expected[0][case.key])) == (len(case.inputs), True)
-    if case.int8:
-        figures = described["int8"]
-        assert figures["int8"]["bytes"] < case.int8_share * figures["float"]["bytes"]
-        (small,) = answers_in(call(python, export / "predict.py", words[0], "--int8").out)
-        assert small.keys() == expected[0].keys()
+    figures = described["int8"]
+    assert figures["int8"]["bytes"] < case.int8_share * figures["float"]["bytes"]
+    (small,) = answers_in(call(python, export / "predict.py", words[0], "--int8").out)
+    assert small.keys() == expected[0].keys()

@@ -140,7 +140,7 @@ def test_a_tagger_and_all_that_follows_training(installed, home, tmp_path):
     assert first["entities"] == answer["entities"]
     follow(f"BROWSER=true {line}" for line in command_lines("docs/reports.md"))
     exporting, _, in_8_bits = blocks("docs/exports.md", "sh")  # test_exports.py installs
-    follow([exporting, in_8_bits.splitlines()[0]])
+    follow([exporting, f"{in_8_bits.splitlines()[0]} --int8-tolerance 0.06"])  # as there
     assert Path("deploy/model.int8.onnx").is_file()
     assert (
         "pea soup" in shell(f"python -c {shlex.quote(blocks('docs/python.md', 'python')[0])}").out
