@@ -1,6 +1,6 @@
 """Take the README's picture: the top of a report, down to its first clip.
 
-oarlock finetune recipe=fastspeech2 run.name=harbour-voice
+oarlock finetune recipe=fastspeech2
 .venv/bin/python -m scripts.picture_report "$(oarlock report last)"
 """
 
