@@ -72,3 +72,10 @@ def test_a_terminal_is_told_why_the_steps_pause():
     display({"type": "scoring"})
     display.clear()
     assert "10/100 steps, scoring the dev set" in screen.getvalue()
+
+
+def test_the_time_left_starts_again_with_a_second_pass():
+    time_left = TimeLeft()
+    for now, done in ((0, 1), (90, 10), (100, 1), (102, 2)):
+        left = time_left.seconds({"time": now, "done": done, "total": 10, "unit": "inputs"})
+    assert left == 16

@@ -39,11 +39,13 @@ class TimeLeft:
 
     def __init__(self) -> None:
         self._start: tuple[float, float, str] | None = None
+        self._done: float = 0
 
     def seconds(self, event: Progress) -> float | None:
         now, done, unit = event["time"], event["done"], event["unit"]
-        if self._start is None or unit != self._start[2] or not 0 < self._start[1] <= done:
+        if self._start is None or unit != self._start[2] or not 0 < self._done <= done:
             self._start = now, done, unit
+        self._done = done
         since, first, _ = self._start
         if done == first or done == event["total"]:
             return None
