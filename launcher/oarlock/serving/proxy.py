@@ -25,7 +25,7 @@ from .predictor import Prediction, Predictor
 _LOG = logging.getLogger("oarlock")
 # The word is gone before the model gets the table, so all that is left is to name the cause.
 _MISSING = (
-    "the input is empty, or no text. In a CSV, MLflow and pandas also read words such as NA and "
+    "the input is empty, or not a text. In a CSV, MLflow and pandas also read words such as NA and "
     "null as empty. Send them as JSON, or use `oarlock serve`."
 )
 

@@ -5,7 +5,7 @@ import binascii
 import mimetypes
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -40,7 +40,7 @@ class File:
 
 def input_of(value: object, recipe: Recipe, *, opens_paths: bool) -> Input:
     if not isinstance(value, str):
-        return bad_input("", "the input is empty, or no text")
+        return bad_input("", "the input is empty, or not a text")
     if not recipe.predict_files:
         return Input(value)
     heading = value.partition(",")[0]
@@ -72,8 +72,15 @@ def predict(predictor: Predictor, inputs: Iterable[Input], options: Options) -> 
     """In the results, a `File` stands for each file that the model has made."""
     with TemporaryDirectory(prefix="oarlock-", ignore_cleanup_errors=True) as folder:
         written = {name: _written(value, Path(folder, name)) for name, value in options.items()}
-        answers = predictor.stream(inputs, Path(folder), written)
-        return [_with_files(answer.prediction, folder) for answer in answers]
+        try:
+            answers = predictor.stream(inputs, Path(folder), written)
+            return [_with_files(answer.prediction, folder) for answer in answers]
+        except OarlockError as problem:  # the caller knows a file only by its option's name
+            problem.findings = tuple(
+                replace(one, message=one.message.replace(folder + os.sep, ""))
+                for one in problem.findings
+            )
+            raise
 
 
 def with_data_uris(prediction: Prediction) -> Prediction:
